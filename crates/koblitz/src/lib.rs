@@ -1,0 +1,1 @@
+//! A secp256k1 engine.
