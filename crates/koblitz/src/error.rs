@@ -1,0 +1,70 @@
+//! The error type shared by keys, signatures and proofs.
+
+use core::fmt;
+
+/// Why an input was refused or a check failed. It never holds any part of the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Error {
+    /// A well-formed signature does not verify.
+    IncorrectSignature,
+    /// A well-formed proof does not verify.
+    IncorrectProof,
+    /// Text is not hexadecimal, or has the wrong length.
+    InvalidHex {
+        /// The usual number of digits.
+        digits: usize,
+    },
+    /// A message digest is not 32 bytes long.
+    InvalidMessage,
+    /// A parity is neither 0 nor 1.
+    InvalidParityValue,
+    /// A public key has the wrong length or tag, or is not on the curve.
+    InvalidPublicKey,
+    /// Public keys sum to the point at infinity, or there are none.
+    InvalidPublicKeySum,
+    /// A recovery id is above 3.
+    InvalidRecoveryId,
+    /// A scalar is not below the group order.
+    InvalidScalar,
+    /// A secret key has the wrong length, is zero, or is not below the group order.
+    InvalidSecretKey,
+    /// A signature is malformed, or a number in it is out of range.
+    InvalidSignature,
+    /// A tweak is out of range, or turns the key into zero or infinity.
+    InvalidTweak,
+    /// A wallet was given more labels than it can hold.
+    TooManyLabels {
+        /// The most labels that a wallet holds, counting the change label.
+        limit: usize,
+    },
+    /// An address was requested for a label that the wallet does not scan for.
+    UnknownLabel(u32),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::IncorrectSignature => "the signature does not verify",
+            Self::IncorrectProof => "the proof does not verify",
+            Self::InvalidHex { digits } => return write!(f, "expected {digits} hex digits"),
+            Self::InvalidMessage => "a message digest must be 32 bytes long",
+            Self::InvalidParityValue => "a parity must be 0 or 1",
+            Self::InvalidPublicKey => "the public key is malformed or not on the curve",
+            Self::InvalidPublicKeySum => "the public keys sum to the point at infinity",
+            Self::InvalidRecoveryId => "a recovery id must be 0, 1, 2 or 3",
+            Self::InvalidScalar => "the scalar is not below the group order",
+            Self::InvalidSecretKey => {
+                "a secret key must be 32 bytes, above zero and below the group order"
+            }
+            Self::InvalidSignature => "the signature is malformed",
+            Self::InvalidTweak => "the tweak is out of range or gives an invalid key",
+            Self::TooManyLabels { limit } => {
+                return write!(f, "a wallet holds at most {limit} labels");
+            }
+            Self::UnknownLabel(m) => return write!(f, "the wallet does not scan for label {m}"),
+        })
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,155 @@
+//! Secret keys.
+
+use core::str::FromStr;
+
+use rand_core::CryptoRng;
+use subtle::{Choice, ConstantTimeEq};
+use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
+
+use super::{Keypair, Parity, PublicKey, XOnlyPublicKey};
+use crate::hex::{self, redact_debug};
+use crate::{Error, Scalar, ct};
+
+/// A number from 1 to n − 1. It is wiped on drop, and is deliberately not `Copy` or `Display`.
+///
+/// ```
+/// use koblitz::{Scalar, SecretKey};
+///
+/// let key = SecretKey::from_secret_bytes([7; 32])?;
+/// let tweak = Scalar::from(5);
+/// assert_eq!(key.add_tweak(&tweak)?.public_key(), key.public_key().add_exp_tweak(&tweak)?);
+/// assert_eq!(format!("{key:?}"), "SecretKey(..)");
+/// # Ok::<(), koblitz::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct SecretKey(pub(crate) Scalar);
+
+impl SecretKey {
+    /// Draws a uniformly random key.
+    pub fn new<R: CryptoRng + ?Sized>(rng: &mut R) -> Self {
+        let mut bytes = Zeroizing::new([0; 32]);
+        loop {
+            rng.fill_bytes(&mut *bytes);
+            if let Ok(key) = Self::parse(&bytes) {
+                return key;
+            }
+        }
+    }
+
+    /// Parses 32 big-endian bytes. Zero, and n or more, are refused.
+    pub fn from_secret_bytes(bytes: [u8; 32]) -> Result<Self, Error> {
+        Self::parse(&Zeroizing::new(bytes))
+    }
+
+    /// As [`from_secret_bytes`](Self::from_secret_bytes), also refusing any length but 32.
+    pub fn from_slice(bytes: &[u8]) -> Result<Self, Error> {
+        Self::parse(bytes.try_into().map_err(|_| Error::InvalidSecretKey)?)
+    }
+
+    /// The secret half of `keypair`.
+    pub fn from_keypair(keypair: &Keypair) -> Self {
+        keypair.secret_key()
+    }
+
+    pub(crate) fn parse(bytes: &[u8; 32]) -> Result<Self, Error> {
+        let (scalar, overflow) = Scalar::from_bytes_overflowing(bytes);
+        Self::checked(scalar, overflow).ok_or(Error::InvalidSecretKey)
+    }
+
+    /// `scalar` as a key, unless it is zero or `invalid` is set.
+    pub(crate) fn checked(scalar: Scalar, invalid: Choice) -> Option<Self> {
+        let key = Self(scalar);
+        // Public: whether a value is a valid key. The caller sees it, or throws the value away.
+        (!ct::reveal(invalid | key.0.is_zero())).then_some(key)
+    }
+
+    /// The key as 32 big-endian bytes. Wiping them is up to the caller.
+    pub fn to_secret_bytes(&self) -> [u8; 32] {
+        self.0.to_be_bytes()
+    }
+
+    /// The key as a scalar. Wiping it is up to the caller.
+    pub fn to_scalar(&self) -> Scalar {
+        self.0
+    }
+
+    /// n minus the key.
+    #[must_use]
+    pub fn negate(&self) -> Self {
+        Self(-self.0)
+    }
+
+    /// The key plus `tweak`. Fails if that is zero.
+    pub fn add_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
+        Self::try_from(self.0 + *tweak).map_err(|_| Error::InvalidTweak)
+    }
+
+    /// The key times `tweak`. Fails if `tweak` is zero.
+    pub fn mul_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
+        Self::try_from(self.0 * *tweak).map_err(|_| Error::InvalidTweak)
+    }
+
+    /// The key times the generator.
+    pub fn public_key(&self) -> PublicKey {
+        PublicKey::from_secret_key(self)
+    }
+
+    /// The x-only public key, and the parity that it drops.
+    pub fn x_only_public_key(&self) -> (XOnlyPublicKey, Parity) {
+        self.public_key().x_only_public_key()
+    }
+
+    /// This key together with its public key.
+    pub fn keypair(&self) -> Keypair {
+        Keypair::from_secret_key(self)
+    }
+}
+
+impl TryFrom<Scalar> for SecretKey {
+    type Error = Error;
+
+    fn try_from(scalar: Scalar) -> Result<Self, Error> {
+        Self::checked(scalar, Choice::from(0)).ok_or(Error::InvalidSecretKey)
+    }
+}
+
+impl From<SecretKey> for Scalar {
+    fn from(key: SecretKey) -> Self {
+        key.0
+    }
+}
+
+/// Parses 64 hex digits.
+impl FromStr for SecretKey {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::parse(&*hex::decode(text)?)
+    }
+}
+
+impl ConstantTimeEq for SecretKey {
+    fn ct_eq(&self, other: &Self) -> Choice {
+        self.0.ct_eq(&other.0)
+    }
+}
+
+/// Reveals nothing but the answer.
+impl PartialEq for SecretKey {
+    fn eq(&self, other: &Self) -> bool {
+        // Public: the answer, which the caller asked for as a `bool`.
+        ct::reveal(self.ct_eq(other))
+    }
+}
+
+impl Eq for SecretKey {}
+
+impl Drop for SecretKey {
+    fn drop(&mut self) {
+        self.0.zeroize();
+    }
+}
+
+impl ZeroizeOnDrop for SecretKey {}
+
+redact_debug!(SecretKey);
