@@ -1,0 +1,133 @@
+//! Work in parallel, results in order, memory bounded.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+
+use crate::{Error, ErrorKind, Result};
+
+/// Results that may be in progress or waiting for their turn, for each thread.
+const WINDOW_PER_THREAD: usize = 3;
+
+/// Stops work from another thread. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// A flag that is not set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes the work fail with [`ErrorKind::Cancelled`] once the batches in hand are done.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.is_cancelled() {
+            Err(Error::new(ErrorKind::Cancelled, "cancelled"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The number of threads that this process can run at once.
+pub(crate) fn all_cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+/// Runs `work` on each item on up to `threads` threads, and `sink` on each result, in the items'
+/// order and on the calling thread.
+///
+/// Returns the first error in that order, after every result before it has been delivered. A slow
+/// `sink` holds the workers back. With one thread nothing is spawned.
+pub(crate) fn ordered<I: Send, T: Send>(
+    items: impl Iterator<Item = Result<I>> + Send,
+    threads: usize,
+    cancel: &Cancel,
+    work: impl Fn(I) -> Result<T> + Sync,
+    mut sink: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let step = |item: Result<I>| cancel.check().and(item).and_then(&work);
+    let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
+    if threads <= 1 {
+        return { items }.try_for_each(|item| sink(step(item)?));
+    }
+
+    // A worker needs a ticket to take an item, and each delivery returns one.
+    let (tickets, spare_tickets) = mpsc::channel();
+    let feed = Mutex::new(Feed { items: Some(items), taken: 0, tickets: spare_tickets });
+    let stopped = AtomicBool::new(false);
+    let (done, results) = mpsc::channel();
+    for _ in 0..threads * WINDOW_PER_THREAD {
+        let _ = tickets.send(());
+    }
+    thread::scope(|scope| {
+        // Owned by this closure, so that leaving it in any way releases the waiting workers.
+        let (tickets, _stop) = (tickets, SetOnDrop(&stopped));
+        for spawned in 0..threads {
+            let (done, feed, step, stopped) = (done.clone(), &feed, &step, &stopped);
+            let worker = thread::Builder::new().spawn_scoped(scope, move || {
+                while let Some((turn, item)) = feed.lock().ok().and_then(|mut f| f.take(stopped)) {
+                    let _ = done.send((turn, catch_unwind(AssertUnwindSafe(|| step(item)))));
+                }
+            });
+            match worker {
+                Ok(_) => {}
+                Err(error) if spawned == 0 => return Err(Error::from(error).about("no thread")),
+                Err(_) => break,
+            }
+        }
+        drop(done);
+
+        let (mut waiting, mut next) = (BTreeMap::new(), 0);
+        for (turn, result) in results {
+            waiting.insert(turn, result);
+            while let Some(result) = waiting.remove(&next) {
+                cancel.check()?;
+                sink(result.unwrap_or_else(|panic| resume_unwind(panic))?)?;
+                next += 1;
+                let _ = tickets.send(());
+            }
+        }
+        Ok(())
+    })
+}
+
+struct Feed<I> {
+    /// `None` after the last item or an error.
+    items: Option<I>,
+    taken: u64,
+    tickets: mpsc::Receiver<()>,
+}
+
+impl<T, I: Iterator<Item = Result<T>>> Feed<I> {
+    fn take(&mut self, stopped: &AtomicBool) -> Option<(u64, Result<T>)> {
+        let items = self.items.as_mut()?;
+        self.tickets.recv().ok()?;
+        let item = if stopped.load(Ordering::Relaxed) { None } else { items.next() };
+        if !matches!(item, Some(Ok(_))) {
+            self.items = None;
+        }
+        self.taken += 1;
+        Some((self.taken - 1, item?))
+    }
+}
+
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}

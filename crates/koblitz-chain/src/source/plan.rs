@@ -1,0 +1,143 @@
+//! What a kind of source implements: it cuts a range into units that worker threads decode.
+
+use std::ops::RangeInclusive;
+
+use koblitz::Backend;
+
+use crate::{Batch, Cancel, Error, Hash256, Network, Result};
+
+/// One kind of source, opened.
+pub(crate) trait Reader: Send {
+    /// The network, if the data says.
+    fn network(&self) -> Option<Network> {
+        None
+    }
+
+    /// The heights that the source holds without a gap, if it knows before it is read.
+    fn heights(&self) -> Option<RangeInclusive<u32>> {
+        None
+    }
+
+    /// The hash of the source's block at `height`, if it can tell without being read.
+    fn block_hash(&self, _height: u32) -> Result<Option<Hash256>> {
+        Ok(None)
+    }
+
+    /// Cuts the request into units. A stream can be planned only once.
+    fn plan(&mut self, request: &Request) -> Result<Plan>;
+}
+
+/// Which rows are wanted, and how they will be worked on.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    /// The first height. The source must cover it.
+    pub from: Option<u32>,
+    /// The last height. The source must cover it.
+    pub to: Option<u32>,
+    /// No wallet was paid below this height, so a source may start here when `from` is not given.
+    pub birth: Option<u32>,
+    pub threads: usize,
+    /// The number of rows that a unit should have, roughly.
+    pub unit_rows: usize,
+    pub cancel: Cancel,
+}
+
+impl Request {
+    /// The heights to read from a source that holds `held` and would start at `default_from`.
+    /// Fails unless all of them are there.
+    pub fn range(
+        &self,
+        held: RangeInclusive<u32>,
+        default_from: u32,
+    ) -> Result<RangeInclusive<u32>> {
+        let (first, last) = held.into_inner();
+        let to = self.to.unwrap_or(last);
+        // A default start beyond the end would leave nothing to read.
+        let default_from = if default_from > to { first.min(to) } else { default_from };
+        let from = self.from.or(self.birth).unwrap_or(default_from);
+        let lacks = |height: u32, what: &str| {
+            Err(Error::incomplete(format!(
+                "it holds heights {first} to {last}, which leaves out {what} {height}; \
+                 choose a range within them with --from and --to"
+            )))
+        };
+        let start =
+            if self.from.or(self.birth) == self.from { "height" } else { "the birth height" };
+        if !(first..=last).contains(&to) {
+            lacks(to, "height")
+        } else if !(first..=last).contains(&from) {
+            lacks(from, start)
+        } else if from > to {
+            Err(Error::mismatch(format!(
+                "the range starts at {start} {from}, after its end at {to}"
+            )))
+        } else {
+            Ok(from..=to)
+        }
+    }
+
+    /// Whether `from` and `to` admit `height`.
+    pub fn admits(&self, height: u32) -> bool {
+        self.from.is_none_or(|from| from <= height) && self.to.is_none_or(|to| height <= to)
+    }
+
+    /// The rows for each unit when there are about `total`: every thread gets an equal share.
+    pub fn share(&self, total: u64) -> usize {
+        const FEWEST: u64 = 64;
+        let threads = self.threads.max(1) as u64;
+        let rounds = total.div_ceil(threads * self.unit_rows.max(1) as u64).max(1);
+        total.div_ceil(rounds * threads).max(FEWEST) as usize
+    }
+}
+
+/// The units of a request, in chain order.
+pub(crate) struct Plan {
+    /// Advanced under a lock, so it should only cut: decoding belongs in [`Unit::read`].
+    pub units: Box<dyn Iterator<Item = Result<Box<dyn Unit>>> + Send>,
+    /// The sum of the units' weights, if known.
+    pub weight: Option<u64>,
+    /// The heights that the units cover in full, if the source vouches for that.
+    pub heights: Option<RangeInclusive<u32>>,
+    /// What the user should know, such as blocks that were left out.
+    pub notes: Vec<String>,
+}
+
+/// The columns that a consumer needs. A source may give more.
+///
+/// For `Prefixes` and `Keys` it may give a lean batch, with tweaks and outputs alone. It is then
+/// asked for the rest of the rows that hit, through [`Unit::read_rows`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Columns {
+    Prefixes,
+    /// Whole keys, where the source has them.
+    Keys,
+    All,
+}
+
+/// How to decode a unit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Read {
+    pub columns: Columns,
+    /// Computes tweaks.
+    pub backend: Backend,
+    /// Only this transaction matters, and its inputs are wanted. Tables ignore it.
+    pub watch: Option<Hash256>,
+}
+
+/// A piece of a source that one thread decodes.
+pub(crate) trait Unit: Send {
+    /// Its share of [`Plan::weight`].
+    fn weight(&self) -> u64;
+
+    fn read(&mut self, read: &Read) -> Result<Batch>;
+
+    /// All columns of these rows (ascending) of the lean batch that `read` gave.
+    fn read_rows(&mut self, _rows: &[usize]) -> Result<Batch> {
+        unreachable!("a source that gives lean batches implements `read_rows`")
+    }
+
+    /// Adds the place of a row of that batch to an error about it.
+    fn locate(&self, _row: usize, error: Error) -> Error {
+        error
+    }
+}

@@ -1,0 +1,17 @@
+//! Showing other people's text safely.
+
+use std::borrow::Cow;
+
+/// Escapes control characters, so that `text` cannot drive a terminal or forge a line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let unsafe_char =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(unsafe_char) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if unsafe_char(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
