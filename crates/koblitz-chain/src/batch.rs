@@ -18,6 +18,8 @@ pub struct BlockInfo {
     pub previous: Hash256,
     /// The header's time, in seconds since 1970.
     pub time: u32,
+    /// The header as it is serialized.
+    pub header: [u8; 80],
 }
 
 /// A taproot output.

@@ -18,8 +18,8 @@ pub(crate) trait Reader: Send {
         None
     }
 
-    /// The hash of the source's block at `height`, if it can tell without being read.
-    fn block_hash(&self, _height: u32) -> Result<Option<Hash256>> {
+    /// The header of the source's block at `height`, if it can tell without being read.
+    fn header(&self, _height: u32) -> Result<Option<[u8; 80]>> {
         Ok(None)
     }
 
