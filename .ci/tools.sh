@@ -1,0 +1,91 @@
+# Installs the tools that the checks use, once, outside the tree. Sourced; needs Debian and root.
+
+TOOLS=${KOBLITZ_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/koblitz-ci}
+
+# once NAME COMMAND...: runs `COMMAND... $TOOLS/NAME` unless an earlier call succeeded.
+once() {
+    local dir=$TOOLS/$1
+    shift
+    [[ -e $dir.done ]] && return
+    mkdir -p "$TOOLS"
+    (
+        flock 9
+        [[ -e $dir.done ]] && exit
+        echo "installing $dir" >&2
+        rm -rf "$dir"
+        trap '[[ -e $dir.done ]] || tail -n 40 "$dir.log" >&8' EXIT
+        "$@" "$dir" >"$dir.log" 2>&1
+        touch "$dir.done"
+    ) 8>&2 9>"$dir.lock"
+}
+
+apt_get() {
+    DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@"
+}
+
+# Debian's packages follow the release: a pinned revision leaves the archive at the next update.
+need_packages() {
+    local missing=() package
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    apt_get update
+    apt_get install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The oldest supported Rust, with the standard libraries for Arm and WebAssembly.
+MSRV=1.94.0
+need_msrv() { once "rust-$MSRV" install_msrv; }
+install_msrv() {
+    micromamba create -y -p "$1" -c conda-forge "rust=$MSRV" \
+        "rust-std-aarch64-unknown-linux-gnu=$MSRV" "rust-std-wasm32-unknown-unknown=$MSRV"
+}
+
+need_linters() { once linters-1 install_linters; }
+install_linters() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install ruff==0.14.0 mypy==1.18.2
+}
+
+need_emulator() {
+    once bochs-3.0 install_bochs
+    once guest-1 install_guest
+}
+
+# Built from Debian 13's source: Debian 12's Bochs predates AVX-IFMA, and its debugger slows it.
+install_bochs() {
+    need_packages g++ make xz-utils debian-archive-keyring
+    mkdir -p "$1/build/lists/partial"
+    cd "$1/build"
+    echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+        "http://deb.debian.org/debian trixie main" >sources.list
+    local apt=(-o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
+    apt_get "${apt[@]}" update
+    apt_get "${apt[@]}" source --download-only --tar-only bochs
+    echo "78f6c73d4a6472d5130a87ab9dc306d02c7c71ed8e25b3a8ef642e2a7acd282b  bochs_3.0+dfsg.orig.tar.xz" |
+        sha256sum --check
+    tar xf bochs_3.0+dfsg.orig.tar.xz --strip-components=1
+    CXXFLAGS="-O2 -fno-stack-protector -fno-pie" LDFLAGS=-no-pie sh configure --with-nogui \
+        --enable-x86-64 --enable-avx --enable-evex --enable-all-optimizations \
+        --disable-{large-ramfile,stats,show-ips,docbook,readline,cdrom,xpm,debugger-gui}
+    make -j"$(nproc)" bochs
+    mv bochs "$1"
+    rm -rf "$1/build"
+}
+
+# The guest's kernel and shell are unpacked, never installed.
+install_guest() {
+    need_packages binutils
+    mkdir -p "$1/build"
+    cd "$1/build"
+    apt_get update
+    apt_get download busybox-static \
+        "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends:/ { print $2; exit }')"
+    for package in *.deb; do dpkg-deb -x "$package" .; done
+    mv boot/vmlinuz-* "$1/vmlinuz"
+    mv "$(find . -type f -path '*/bin/busybox')" "$1"
+    rm -rf "$1/build"
+}
