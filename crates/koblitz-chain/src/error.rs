@@ -76,6 +76,14 @@ impl Error {
         Self::new(ErrorKind::Limit, cause)
     }
 
+    /// A fault in JSON text that starts on `first_line` of its file.
+    pub(crate) fn from_json(error: &serde_json::Error, first_line: u64) -> Self {
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        Self::malformed(format!("bad JSON at column {}: {cause:.200}", error.column()))
+            .at_line(first_line + (error.line() as u64).saturating_sub(1))
+    }
+
     /// Names the file or URL, unless one is named already.
     pub(crate) fn in_file(mut self, name: impl fmt::Display) -> Self {
         self.0.file.get_or_insert_with(|| name.to_string());

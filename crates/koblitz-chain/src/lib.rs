@@ -1,18 +1,46 @@
 //! Silent-payment tweaks and scans over Bitcoin blocks, nodes, tables and indexes.
+//!
+//! Open a [`Source`], and let a [`Job`] work through it on all cores:
+//!
+//! ```
+//! use koblitz_chain::{Job, NamedWallet, Source};
+//!
+//! # let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/regtest");
+//! let wallet = NamedWallet::from_file(format!("{example}/wallet.json"), 0)?;
+//! let mut source = Source::open(format!("{example}/blocks"))?;
+//! let mut payments = vec![];
+//! let summary = Job::new().scan(&mut source, &[wallet], |found, _progress| {
+//!     payments.extend_from_slice(found);
+//!     Ok(())
+//! })?;
+//! assert_eq!((payments.len(), summary.heights), (37, Some(0..=114)));
+//! # Ok::<(), koblitz_chain::Error>(())
+//! ```
 
 mod batch;
 mod block;
 mod error;
+mod explain;
 mod hash;
 mod hex;
+mod job;
 mod network;
 mod pipeline;
+mod scan;
 mod source;
+mod summary;
 mod text;
+mod wallet;
 
 pub use batch::{Batch, BlockInfo, Output, Row};
 pub use error::{Error, ErrorKind, Result};
+pub use explain::{Expected, ExplainedInput, Explanation};
 pub use hash::Hash256;
+pub use job::Job;
 pub use network::Network;
 pub use pipeline::Cancel;
+pub use scan::{Found, Received};
+pub use source::{Source, SourceOptions};
+pub use summary::{Progress, Summary};
 pub use text::printable;
+pub use wallet::NamedWallet;

@@ -15,3 +15,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     escaped.into()
 }
+
+/// A column's or field's name without its spelling: `Taproot Outputs` is `taproot_outputs`.
+pub(crate) fn field_name(text: &[u8]) -> String {
+    let kept = text.iter().filter(|byte| byte.is_ascii_alphanumeric());
+    kept.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+}

@@ -23,6 +23,11 @@ pub(crate) trait Reader: Send {
         Ok(None)
     }
 
+    /// Whether it gives whole blocks, but learns their heights only as it is read.
+    fn streams_blocks(&self) -> bool {
+        false
+    }
+
     /// Cuts the request into units. A stream can be planned only once.
     fn plan(&mut self, request: &Request) -> Result<Plan>;
 }
@@ -81,6 +86,15 @@ impl Request {
         self.from.is_none_or(|from| from <= height) && self.to.is_none_or(|to| height <= to)
     }
 
+    /// As `admits`, for a row that may have no height.
+    pub fn admits_row(&self, height: Option<u32>) -> Result<bool> {
+        match height {
+            Some(height) => Ok(self.admits(height)),
+            None if self.from.or(self.to).is_none() => Ok(true),
+            None => Err(Error::mismatch("--from and --to need heights, and there is none here")),
+        }
+    }
+
     /// The rows for each unit when there are about `total`: every thread gets an equal share.
     pub fn share(&self, total: u64) -> usize {
         const FEWEST: u64 = 64;
@@ -100,6 +114,17 @@ pub(crate) struct Plan {
     pub heights: Option<RangeInclusive<u32>>,
     /// What the user should know, such as blocks that were left out.
     pub notes: Vec<String>,
+}
+
+impl Plan {
+    /// A plan that vouches for no range.
+    pub fn new<U: Unit + 'static>(
+        units: impl Iterator<Item = Result<U>> + Send + 'static,
+        weight: Option<u64>,
+    ) -> Self {
+        let units = units.map(|unit| unit.map(|unit| Box::new(unit) as Box<dyn Unit>));
+        Self { units: Box::new(units), weight, heights: None, notes: vec![] }
+    }
 }
 
 /// The columns that a consumer needs. A source may give more.
@@ -140,4 +165,9 @@ pub(crate) trait Unit: Send {
     fn locate(&self, _row: usize, error: Error) -> Error {
         error
     }
+}
+
+/// Takes the content of a source that can be read only once.
+pub(super) fn take_once<T>(slot: &mut Option<T>) -> Result<T> {
+    slot.take().ok_or_else(|| Error::mismatch("it has been read already: open it again"))
 }

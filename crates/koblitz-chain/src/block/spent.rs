@@ -1,0 +1,133 @@
+//! The scripts that a block's inputs spend, in Bitcoin Core's two encodings.
+
+use ripemd::Ripemd160;
+use sha2::{Digest, Sha256};
+
+use super::{Cursor, Transactions};
+use crate::{Error, Hash256, Result};
+
+/// No valid block spends more: 25,000 inputs, each with a script of 10,000 bytes.
+pub(crate) const MAX_SPENT: usize = 256 << 20;
+
+/// Serialized spent outputs.
+#[derive(Clone, Copy)]
+pub(crate) enum Spent<'a> {
+    /// A reply to `/rest/spenttxouts`.
+    Rest(&'a [u8]),
+    /// The body of a record in a `rev*.dat` file.
+    Undo(&'a [u8]),
+}
+
+/// What follows the body of an undo record, and ties it to the parent of its block.
+pub(crate) fn undo_checksum(previous: Hash256, body: &[u8]) -> [u8; 32] {
+    Hash256::of(&[&previous.0, body]).0
+}
+
+/// A script as three parts, because undo data leaves out the fixed ends of the common ones.
+pub(super) type Script<'a> = [&'a [u8]; 3];
+
+/// The spent scripts of each transaction. A coinbase has none.
+pub(crate) struct Prevouts<'a> {
+    scripts: Vec<Script<'a>>,
+    /// Transaction `i` has `scripts[offsets[i]..offsets[i + 1]]`.
+    offsets: Vec<usize>,
+}
+
+impl<'a> Prevouts<'a> {
+    pub fn parse(spent: Spent<'a>) -> Result<Self> {
+        Self::read(spent).map_err(|error| error.about("spent outputs"))
+    }
+
+    fn read(spent: Spent<'a>) -> Result<Self> {
+        let (bytes, offsets, script): (_, _, fn(&mut Cursor<'a>) -> Result<Script<'a>>) =
+            match spent {
+                Spent::Rest(bytes) => (bytes, vec![0], plain_script),
+                // Undo data has no entry for the coinbase.
+                Spent::Undo(bytes) => (bytes, vec![0, 0], compressed_script),
+            };
+        let mut cursor = Cursor::new(bytes);
+        let mut prevouts = Self { scripts: vec![], offsets };
+        for _ in 0..cursor.count()? {
+            for _ in 0..cursor.count()? {
+                prevouts.scripts.push(script(&mut cursor)?);
+                // An input takes 41 bytes or more of its transaction.
+                if prevouts.scripts.len() > 1 << 20 {
+                    return Err(cursor.fault("there are more than a million"));
+                }
+            }
+            prevouts.offsets.push(prevouts.scripts.len());
+            if prevouts.offsets.len() > 1 << 20 {
+                return Err(cursor.fault("there are more than a million transactions"));
+            }
+        }
+        cursor.finish()?;
+        Ok(prevouts)
+    }
+
+    pub(super) fn of(&self, tx: usize) -> &[Script<'a>] {
+        &self.scripts[self.offsets[tx]..self.offsets[tx + 1]]
+    }
+
+    /// Fails unless there is exactly one script for each input.
+    pub(super) fn check_shape(&self, list: &Transactions) -> Result<()> {
+        let (ours, theirs) = (self.offsets.len() - 1, list.txs.len());
+        if ours != theirs {
+            return Err(misfit(format!("they are for {ours} transactions, not {theirs}")));
+        }
+        for (index, tx) in list.txs.iter().enumerate() {
+            let (scripts, inputs) = (self.of(index).len(), tx.inputs.len());
+            if scripts != if tx.is_coinbase { 0 } else { inputs } {
+                return Err(misfit(format!("{scripts} for the {inputs} inputs of {}", tx.txid)));
+            }
+        }
+        Ok(())
+    }
+
+    /// For when nothing else ties these scripts to `list`: checks the shape, and that each
+    /// witness answers its script as far as hashes can tell.
+    pub fn check_belongs_to(&self, list: &Transactions) -> Result<()> {
+        self.check_shape(list)?;
+        for (index, tx) in list.txs.iter().enumerate() {
+            for (script, input) in self.of(index).iter().zip(&list.inputs[tx.inputs.clone()]) {
+                let Some(last) = input.witness().last() else { continue };
+                let hash160 = |data: &[u8]| Ripemd160::digest(Sha256::digest(data));
+                let fits = match (&script.concat()[..], input.script_sig) {
+                    ([0, 20, hash @ ..], []) => hash160(last)[..] == *hash,
+                    ([0, 32, hash @ ..], []) => Sha256::digest(last)[..] == *hash,
+                    ([0xa9, 20, hash @ .., 0x87], [_, redeem @ ..]) => hash160(redeem)[..] == *hash,
+                    ([0x51..=0x60, ..], script_sig) => script_sig.is_empty(),
+                    _ => false,
+                };
+                if !fits {
+                    return Err(misfit(format!("an input of {} spends another script", tx.txid)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn misfit(detail: String) -> Error {
+    Error::mismatch(format!("the spent outputs belong to another block: {detail}"))
+}
+
+fn plain_script<'a>(cursor: &mut Cursor<'a>) -> Result<Script<'a>> {
+    cursor.take(8)?;
+    Ok([&[], cursor.counted()?, &[]])
+}
+
+fn compressed_script<'a>(cursor: &mut Cursor<'a>) -> Result<Script<'a>> {
+    let height = cursor.varint()? / 2;
+    if height > 0 {
+        cursor.varint()?;
+    }
+    let _amount = cursor.varint()?;
+    Ok(match cursor.varint()? {
+        0 => [&[0x76, 0xa9, 20], cursor.take(20)?, &[0x88, 0xac]],
+        1 => [&[0xa9, 20], cursor.take(20)?, &[0x87]],
+        // Pay-to-pubkey never counts, so the keys of kinds 4 and 5 are left compressed.
+        2 | 4 => [&[33, 2], cursor.take(32)?, &[0xac]],
+        3 | 5 => [&[33, 3], cursor.take(32)?, &[0xac]],
+        kind => [&[], cursor.take(usize::try_from(kind - 6).unwrap_or(usize::MAX))?, &[]],
+    })
+}

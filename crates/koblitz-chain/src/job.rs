@@ -1,0 +1,160 @@
+//! Reading a range of a source on several threads.
+
+use std::fmt;
+use std::sync::Arc;
+
+use koblitz::Backend;
+use koblitz::silent_payments::{Matcher, ScanError};
+
+use crate::pipeline::{all_cores, ordered};
+use crate::source::{Columns, Read, Request, Unit};
+use crate::summary::{Seen, Tally};
+use crate::{Batch, Cancel, Error, ErrorKind, Progress, Result, Source, Summary};
+
+/// The rows in a unit when no matcher has a preference.
+const UNIT_ROWS: usize = 2048;
+
+/// A range of heights, and the means to work through it.
+///
+/// Results reach the caller's closure in the source's order and on the calling thread. A slow
+/// closure holds the workers back, so memory does not grow with the source; an error from it ends
+/// the job. Only an `Ok` from the job says that the results are complete.
+#[derive(Clone)]
+pub struct Job {
+    pub(crate) from: Option<u32>,
+    pub(crate) to: Option<u32>,
+    pub(crate) threads: usize,
+    pub(crate) backend: Backend,
+    pub(crate) cancel: Cancel,
+    pub(crate) matcher: Option<Arc<dyn Matcher>>,
+}
+
+impl Default for Job {
+    fn default() -> Self {
+        let (threads, backend, cancel) = (all_cores(), Backend::best(), Cancel::new());
+        Self { from: None, to: None, threads, backend, cancel, matcher: None }
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Job");
+        fields.field("from", &self.from).field("to", &self.to).field("threads", &self.threads);
+        fields.field("backend", &self.backend).finish_non_exhaustive()
+    }
+}
+
+impl Job {
+    /// The most threads that a job starts.
+    pub const MAX_THREADS: usize = 1024;
+
+    /// The whole source, on all cores and the best back end.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts at this height. A source of blocks that lacks it is an error.
+    pub fn from(mut self, height: u32) -> Self {
+        self.from = Some(height);
+        self
+    }
+
+    /// Ends with this height. A source of blocks that lacks it is an error.
+    pub fn to(mut self, height: u32) -> Self {
+        self.to = Some(height);
+        self
+    }
+
+    /// Uses this many worker threads, from 1 to [`MAX_THREADS`](Self::MAX_THREADS).
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = threads.clamp(1, Self::MAX_THREADS);
+        self
+    }
+
+    /// Does the curve arithmetic on this back end.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.backend = backend;
+        self
+    }
+
+    /// Runs a scan's first stage on this matcher. Its hits are still resolved on the back end.
+    pub fn matcher(mut self, matcher: Arc<dyn Matcher>) -> Self {
+        self.matcher = Some(matcher);
+        self
+    }
+
+    /// Stops when `cancel` says so.
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.cancel = cancel;
+        self
+    }
+
+    /// Passes the source's rows to `each`. Every tweak has been checked against the curve.
+    pub fn tweaks(
+        &self,
+        source: &mut Source,
+        mut each: impl FnMut(&Batch, Progress) -> Result<()>,
+    ) -> Result<Summary> {
+        let validate = |unit: &mut dyn Unit, batch: Batch| {
+            batch.engine_tweaks().validate(self.backend).map_err(|error| engine_fault(unit, error))?;
+            Ok(batch)
+        };
+        let (request, read) = (self.request(UNIT_ROWS), self.read(Columns::All));
+        self.run(source, request, read, validate, |batch, progress| each(&batch, progress))
+    }
+
+    pub(crate) fn request(&self, unit_rows: usize) -> Request {
+        let (from, to, threads, cancel) = (self.from, self.to, self.threads, self.cancel.clone());
+        Request { from, to, birth: None, threads, unit_rows: unit_rows.max(1), cancel }
+    }
+
+    pub(crate) fn read(&self, columns: Columns) -> Read {
+        Read { columns, backend: self.backend, watch: None }
+    }
+
+    /// Decodes each unit and runs `work` on it on a worker, then hands the results to `sink`.
+    pub(crate) fn run<T: Send>(
+        &self,
+        source: &mut Source,
+        request: Request,
+        read: Read,
+        work: impl Fn(&mut dyn Unit, Batch) -> Result<T> + Sync,
+        mut sink: impl FnMut(T, Progress) -> Result<()>,
+    ) -> Result<Summary> {
+        if let (Some(from), Some(to)) = (request.from, request.to)
+            && from > to
+        {
+            return Err(Error::mismatch(format!("the range starts at {from}, after its end at {to}")));
+        }
+        let name = &source.name;
+        let in_source = |error: Error| match error.kind() {
+            ErrorKind::Cancelled | ErrorKind::Engine => error,
+            _ => error.in_file(name),
+        };
+        let plan = source.reader.plan(&request).map_err(in_source)?;
+        let mut tally = Tally::new(&*source.reader, plan.heights, plan.weight, plan.notes);
+
+        let decode = |mut unit: Box<dyn Unit>| {
+            let weight = unit.weight();
+            let batch = unit.read(&read).map_err(in_source)?;
+            let seen = Seen::new(&batch, weight);
+            Ok((work(&mut *unit, batch).map_err(in_source)?, seen))
+        };
+        let units = plan.units.map(|unit| unit.map_err(in_source));
+        ordered(units, request.threads, &request.cancel, decode, |(result, seen)| {
+            let progress = tally.add(seen).map_err(in_source)?;
+            sink(result, progress)
+        })?;
+        tally.finish(&request).map_err(in_source)
+    }
+}
+
+/// Tells the engine's complaint in terms of the source.
+pub(crate) fn engine_fault(unit: &dyn Unit, error: ScanError) -> Error {
+    match error {
+        ScanError::InvalidTweak { row } => {
+            unit.locate(row, Error::malformed("the tweak is not a point on the curve"))
+        }
+        other => Error::new(ErrorKind::Engine, other),
+    }
+}

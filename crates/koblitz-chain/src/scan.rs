@@ -1,0 +1,144 @@
+//! The scan: a matcher finds the rows that hit, and those few are resolved in full.
+
+use koblitz::silent_payments::{self, Hit, Matcher, Scanner};
+use koblitz::{PublicKey, Scalar};
+
+use crate::job::engine_fault;
+use crate::source::{Columns, Request, Unit};
+use crate::{
+    Batch, Error, Hash256, Job, NamedWallet, Output, Progress, Result, Row, Source, Summary,
+};
+
+/// How many wallets share a pass over a batch. Between passes a scan can be cancelled.
+const WALLETS_PER_PASS: usize = 256;
+
+/// An output that pays a wallet or, where a source has only prefixes, a transaction that may.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Found {
+    /// The wallet's place in the scanned list.
+    pub wallet: usize,
+    /// The transaction.
+    pub txid: Hash256,
+    /// The height of its block, if known.
+    pub height: Option<u32>,
+    /// The transaction's tweak, compressed.
+    pub tweak: [u8; 33],
+    /// `None` for a candidate: the first eight bytes of one of its keys are the expected ones.
+    pub payment: Option<Received>,
+}
+
+/// An output that pays a wallet.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Received {
+    /// The output.
+    pub output: Output,
+    /// Its number among the transaction's payments to this wallet.
+    pub k: u32,
+    /// The label that was paid; 0 is change.
+    pub label: Option<u32>,
+    /// Added to the wallet's secret spend key, this gives the output's secret key.
+    pub priv_key_tweak: Scalar,
+}
+
+impl Job {
+    /// Scans the source for all the wallets at once.
+    ///
+    /// `each` is called once a batch, with what it held (often nothing), by transaction, then
+    /// wallet, then output. Without [`from`](Self::from), a chain is scanned from the earliest
+    /// birth height if every wallet has one.
+    pub fn scan(
+        &self,
+        source: &mut Source,
+        wallets: &[NamedWallet],
+        mut each: impl FnMut(&[Found], Progress) -> Result<()>,
+    ) -> Result<Summary> {
+        if wallets.is_empty() {
+            return Err(Error::mismatch("there is no wallet to scan for"));
+        }
+        let scanner = Scanner::new(self.backend);
+        let matcher: &dyn Matcher = self.matcher.as_deref().unwrap_or(&scanner);
+        let keys: Vec<_> = wallets.iter().map(|named| named.wallet().keys()).collect();
+        let columns = if matcher.prefers_keys(&keys) { Columns::Keys } else { Columns::Prefixes };
+        let birth = wallets.iter().map(NamedWallet::birth_height).min().flatten();
+        let request = Request { birth, ..self.request(matcher.batch_rows()) };
+
+        let work = |unit: &mut dyn Unit, batch: Batch| {
+            let (rows, mut hits) = (batch.engine_rows()?, vec![]);
+            for (pass, keys) in keys.chunks(WALLETS_PER_PASS).enumerate() {
+                self.cancel.check()?;
+                let found = matcher.find(keys, &rows).map_err(|error| engine_fault(unit, error))?;
+                let first = pass * WALLETS_PER_PASS;
+                hits.extend(found.iter().map(|Hit { row, wallet, .. }| (*row, first + wallet)));
+            }
+            hits.sort_unstable();
+            resolve(&scanner, wallets, unit, &batch, &hits)
+        };
+        let sink = |found: Vec<Found>, progress| each(&found, progress);
+        let mut summary = self.run(source, request, self.read(columns), work, sink)?;
+
+        if let Some(network) = summary.network {
+            let is_main = |family| family == silent_payments::Network::Mainnet;
+            let is_foreign = |named: &&NamedWallet| {
+                named.network().is_some_and(|family| is_main(family) != is_main(network.addresses()))
+            };
+            summary.notes.extend(wallets.iter().filter(is_foreign).map(|named| {
+                format!("the wallet {} is for another network than {network}", named.name())
+            }));
+        }
+        Ok(summary)
+    }
+}
+
+/// Turns (row, wallet) hits, which are sorted, into payments.
+fn resolve(
+    scanner: &Scanner,
+    wallets: &[NamedWallet],
+    unit: &mut dyn Unit,
+    batch: &Batch,
+    hits: &[(usize, usize)],
+) -> Result<Vec<Found>> {
+    let by_row = || hits.chunk_by(|a, b| a.0 == b.0);
+    let fetched = match batch.is_lean() && !hits.is_empty() {
+        true => Some(unit.read_rows(&by_row().map(|hits| hits[0].0).collect::<Vec<_>>())?),
+        false => None,
+    };
+    let mut found = vec![];
+    for (nth, hits) in by_row().enumerate() {
+        let row = fetched.as_ref().map_or(batch.row(hits[0].0), |fetched| fetched.row(nth));
+        let (txid, height, tweak) = (row.txid(), row.height(), row.tweak());
+        let outputs: Option<Vec<_>> = row.outputs().map(Iterator::collect);
+        let point = tweak_point(row).map_err(|error| unit.locate(hits[0].0, error))?;
+        for &(_, wallet) in hits {
+            let entry = |payment| Found { wallet, txid, height, tweak, payment };
+            match &outputs {
+                Some(outputs) => {
+                    let payments = payments(scanner, &wallets[wallet], &point, outputs);
+                    found.extend(payments.into_iter().map(Some).map(entry));
+                }
+                None => found.push(entry(None)),
+            }
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn tweak_point(row: Row) -> Result<PublicKey> {
+    PublicKey::from_slice(&row.tweak())
+        .map_err(|_| Error::malformed("the tweak is not a point on the curve"))
+}
+
+/// The outputs that pay the wallet, in their order.
+pub(crate) fn payments(
+    scanner: &Scanner,
+    wallet: &NamedWallet,
+    tweak: &PublicKey,
+    outputs: &[Output],
+) -> Vec<Received> {
+    let keys: Vec<_> = outputs.iter().map(|output| output.key).collect();
+    let payments = wallet.wallet().payments(scanner, tweak, &keys).into_iter();
+    payments
+        .map(|p| Received { output: outputs[p.output], k: p.k, label: p.label, priv_key_tweak: p.tweak })
+        .collect()
+}

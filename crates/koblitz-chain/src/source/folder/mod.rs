@@ -1,0 +1,220 @@
+//! A Bitcoin Core `blocks` folder, read without the node's database and so without stopping it.
+
+mod chain;
+mod files;
+mod tree;
+mod undo;
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use self::chain::Chain;
+use self::files::{DataFile, Files, Kind};
+use self::tree::{Place, id};
+use self::undo::Pairing;
+use super::{Plan, Read, Reader, Request, Source, Unit};
+use crate::block::{Block, Header, Prevouts, RowBuilder, Spent, undo_checksum};
+use crate::pipeline::all_cores;
+use crate::{Batch, Cancel, Error, Hash256, Network, Result};
+
+/// Block bytes for each tweak row, roughly, on mainnet.
+const BYTES_PER_ROW: u64 = 1000;
+/// Twice the distance by which a node stores blocks out of order.
+const DISORDER: u32 = 2048;
+
+pub(super) fn open(path: &Path) -> Result<Source> {
+    let files = Files::open(path)?;
+    let name = files.path.display().to_string();
+    let pairings = files.blocks.iter().map(|_| OnceLock::new()).collect();
+    Ok(Source::new(name, Folder { store: Arc::new(Store { files, pairings }), whole: OnceLock::new() }))
+}
+
+/// What the worker threads share.
+struct Store {
+    files: Files,
+    /// For each block file, made by the first thread that needs it.
+    pairings: Vec<OnceLock<Result<Pairing>>>,
+}
+
+impl Store {
+    fn pairing(&self, number: u32) -> Result<&Pairing> {
+        let index = self.files.blocks.binary_search(&number).expect("a listed file");
+        let pairing = self.pairings[index].get_or_init(|| Pairing::new(&self.files, number));
+        pairing.as_ref().map_err(Error::clone)
+    }
+
+    fn header(&self, place: Place) -> Result<[u8; 80]> {
+        let bytes = self.files.file(Kind::Blocks, place.file)?.read_start(place.record, 80)?;
+        Ok(bytes.try_into().expect("80 bytes"))
+    }
+
+    /// How many of the oldest files probably hold nothing from `height` on.
+    fn files_below(&self, height: u32) -> Result<usize> {
+        let floor = Some(height.saturating_sub(DISORDER));
+        for (index, &number) in self.files.blocks.iter().enumerate() {
+            if height <= DISORDER || self.files.stated_height(number, 0)? >= floor {
+                return Ok(index.saturating_sub(1));
+            }
+        }
+        Ok(self.files.blocks.len().saturating_sub(2))
+    }
+}
+
+struct Folder {
+    store: Arc<Store>,
+    /// The chain in all files.
+    whole: OnceLock<Result<Arc<Chain>>>,
+}
+
+impl Folder {
+    fn whole_chain(&self, threads: usize, cancel: &Cancel) -> Result<Arc<Chain>> {
+        if let Some(chain) = self.whole.get() {
+            return chain.clone();
+        }
+        let chain = Chain::survey(&self.store, 0, threads, cancel).map(Arc::new);
+        cancel.check()?;
+        self.whole.get_or_init(|| chain).clone()
+    }
+
+    /// Reading every header takes a million seeks on mainnet, so the newest files are tried first.
+    fn chain_from(&self, start: u32, request: &Request) -> Result<Arc<Chain>> {
+        let skip = if self.whole.get().is_some() { 0 } else { self.store.files_below(start)? };
+        if skip > 0
+            && let Ok(chain) = Chain::survey(&self.store, skip, request.threads, &request.cancel)
+            && chain.heights().contains(&start)
+            && request.to.is_none_or(|to| to >= start)
+        {
+            return Ok(Arc::new(chain));
+        }
+        self.whole_chain(request.threads, &request.cancel)
+    }
+
+    /// Why the chain does not reach down to `start`.
+    fn gap(&self, chain: &Chain, start: u32) -> Result<Error> {
+        let (first, last) = chain.heights().into_inner();
+        let missing = Header::parse(&self.store.header(chain.blocks[0])?).previous;
+        let lost = self.store.pairing(chain.blocks[0].file)?.fault.as_ref();
+        let why = match chain.damage.as_ref().or(lost) {
+            Some(damage) => damage.to_string(),
+            None => "the node is pruned, or a file is lost".into(),
+        };
+        Ok(Error::incomplete(format!(
+            "the chain has a gap: block {missing} at height {} is missing ({why}). Heights {start} \
+             to {} cannot be scanned; --from {first} scans the rest, up to {last}",
+            first - 1,
+            first - 1,
+        )))
+    }
+}
+
+impl Reader for Folder {
+    fn network(&self) -> Option<Network> {
+        Some(self.store.files.network)
+    }
+
+    fn heights(&self) -> Option<RangeInclusive<u32>> {
+        Some(self.whole_chain(all_cores(), &Cancel::new()).ok()?.heights())
+    }
+
+    fn header(&self, height: u32) -> Result<Option<[u8; 80]>> {
+        let chain = self.whole_chain(all_cores(), &Cancel::new())?;
+        let place = height.checked_sub(chain.first).and_then(|at| chain.blocks.get(at as usize));
+        place.map(|&place| self.store.header(place)).transpose()
+    }
+
+    fn plan(&mut self, request: &Request) -> Result<Plan> {
+        let default_from = self.store.files.network.first_height();
+        let start = request.from.or(request.birth).unwrap_or(default_from);
+        let chain = self.chain_from(start, request)?;
+        if let Some(doubt) = &chain.doubt
+            && request.to.is_none_or(|to| to > *chain.heights().end())
+        {
+            return Err(doubt.clone());
+        }
+        if start < chain.first {
+            return Err(self.gap(&chain, start)?);
+        }
+        let heights = request.range(chain.heights(), default_from)?;
+
+        let index = |height: &u32| (height - chain.first) as usize;
+        let (mut next, end) = (index(heights.start()), index(heights.end()) + 1);
+        let weight = weigh(&chain.blocks[next..end]);
+        let unit_bytes = request.share(weight / BYTES_PER_ROW) as u64 * BYTES_PER_ROW;
+        let (store, notes) = (self.store.clone(), chain.notes.clone());
+        let units = std::iter::from_fn(move || {
+            let (start, mut bytes) = (next, 0);
+            while next < end && bytes < unit_bytes {
+                bytes += u64::from(chain.blocks[next].record.len);
+                next += 1;
+            }
+            let (first, blocks) = (chain.first + start as u32, chain.blocks[start..next].to_vec());
+            (next > start).then(|| Ok(Run { store: store.clone(), first, blocks }))
+        });
+        Ok(Plan { heights: Some(heights), notes, ..Plan::new(units, Some(weight)) })
+    }
+}
+
+fn weigh(blocks: &[Place]) -> u64 {
+    blocks.iter().map(|place| u64::from(place.record.len)).sum()
+}
+
+/// Consecutive blocks.
+struct Run {
+    store: Arc<Store>,
+    first: u32,
+    blocks: Vec<Place>,
+}
+
+impl Run {
+    fn add(&self, rows: &mut RowBuilder, blk: &mut DataFile, place: Place, height: u32) -> Result<()> {
+        let bytes = blk.read(place.record)?;
+        let block = Block::parse(&bytes).map_err(|error| blk.at(place.record.offset, error))?;
+        let Header { hash, previous, .. } = block.header;
+        if id(hash) != place.id {
+            return Err(blk.at(place.record.offset, Error::malformed("the file changed while it was read")));
+        }
+        if previous == Hash256::default() {
+            // The genesis block has no undo record. This is that of any lone coinbase.
+            return rows.add_block(&bytes, Spent::Undo(&[0]), Some(height)).map(drop);
+        }
+
+        let (files, pairing) = (&self.store.files, self.store.pairing(place.file)?);
+        let Some(undo) = pairing.undo(place.id) else {
+            let missing = format!("the undo data of block {hash} at height {height} is missing");
+            let error = match pairing.fault.clone() {
+                Some(fault) => fault.about(missing),
+                None => Error::incomplete(missing),
+            };
+            return Err(error.in_file(files.name(Kind::Undo, place.file).display()));
+        };
+        let mut rev = files.file(Kind::Undo, place.file)?;
+        let record = rev.read(undo.record)?;
+        let (body, checksum) = record.split_at(undo.record.len as usize);
+        let mut add = || {
+            if undo_checksum(previous, body) != checksum {
+                return Err(Error::malformed("the file changed while it was read"));
+            }
+            rows.add_parsed(&block, &Prevouts::parse(Spent::Undo(body))?, height).map(drop)
+        };
+        add().map_err(|error| rev.at(undo.record.offset, error))
+    }
+}
+
+impl Unit for Run {
+    fn weight(&self) -> u64 {
+        weigh(&self.blocks)
+    }
+
+    fn read(&mut self, read: &Read) -> Result<Batch> {
+        let (mut rows, mut height) = (RowBuilder::new(read), self.first);
+        for same_file in self.blocks.chunk_by(|a, b| a.file == b.file) {
+            let mut blk = self.store.files.file(Kind::Blocks, same_file[0].file)?;
+            for &place in same_file {
+                self.add(&mut rows, &mut blk, place, height)?;
+                height += 1;
+            }
+        }
+        Ok(rows.finish())
+    }
+}
