@@ -91,8 +91,9 @@ impl Job {
             if k < K_MAX {
                 let labels = [None].into_iter().chain(wallet.labels().iter().copied().map(Some));
                 let keys = labels.zip(scanner.expected_outputs(wallet.keys(), tweak, k));
-                explanation.expected =
-                    keys.filter_map(|(label, key)| Some(Expected { k, label, key: key? })).collect();
+                explanation.expected = keys
+                    .filter_map(|(label, key)| Some(Expected { k, label, key: key? }))
+                    .collect();
             }
         }
         Ok(explanation)

@@ -96,7 +96,10 @@ impl Job {
         mut each: impl FnMut(&Batch, Progress) -> Result<()>,
     ) -> Result<Summary> {
         let validate = |unit: &mut dyn Unit, batch: Batch| {
-            batch.engine_tweaks().validate(self.backend).map_err(|error| engine_fault(unit, error))?;
+            batch
+                .engine_tweaks()
+                .validate(self.backend)
+                .map_err(|error| engine_fault(unit, error))?;
             Ok(batch)
         };
         let (request, read) = (self.request(UNIT_ROWS), self.read(Columns::All));
@@ -124,7 +127,9 @@ impl Job {
         if let (Some(from), Some(to)) = (request.from, request.to)
             && from > to
         {
-            return Err(Error::mismatch(format!("the range starts at {from}, after its end at {to}")));
+            return Err(Error::mismatch(format!(
+                "the range starts at {from}, after its end at {to}"
+            )));
         }
         let name = &source.name;
         let in_source = |error: Error| match error.kind() {
@@ -137,7 +142,7 @@ impl Job {
         let decode = |mut unit: Box<dyn Unit>| {
             let weight = unit.weight();
             let batch = unit.read(&read).map_err(in_source)?;
-            let seen = Seen::new(&batch, weight);
+            let seen = Seen::new(&batch, weight, &*unit);
             Ok((work(&mut *unit, batch).map_err(in_source)?, seen))
         };
         let units = plan.units.map(|unit| unit.map_err(in_source));
@@ -145,7 +150,7 @@ impl Job {
             let progress = tally.add(seen).map_err(in_source)?;
             sink(result, progress)
         })?;
-        tally.finish(&request).map_err(in_source)
+        tally.finish(&*source.reader, &request).map_err(in_source)
     }
 }
 

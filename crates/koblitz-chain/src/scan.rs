@@ -81,7 +81,9 @@ impl Job {
         if let Some(network) = summary.network {
             let is_main = |family| family == silent_payments::Network::Mainnet;
             let is_foreign = |named: &&NamedWallet| {
-                named.network().is_some_and(|family| is_main(family) != is_main(network.addresses()))
+                named
+                    .network()
+                    .is_some_and(|family| is_main(family) != is_main(network.addresses()))
             };
             summary.notes.extend(wallets.iter().filter(is_foreign).map(|named| {
                 format!("the wallet {} is for another network than {network}", named.name())
@@ -139,6 +141,11 @@ pub(crate) fn payments(
     let keys: Vec<_> = outputs.iter().map(|output| output.key).collect();
     let payments = wallet.wallet().payments(scanner, tweak, &keys).into_iter();
     payments
-        .map(|p| Received { output: outputs[p.output], k: p.k, label: p.label, priv_key_tweak: p.tweak })
+        .map(|p| Received {
+            output: outputs[p.output],
+            k: p.k,
+            label: p.label,
+            priv_key_tweak: p.tweak,
+        })
         .collect()
 }

@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::batch::OutputColumn;
-use crate::source::{Reader, Request};
+use crate::block::Header;
+use crate::source::{Reader, Request, Unit};
 use crate::{Batch, BlockInfo, Error, Hash256, Network, Result};
 
 /// How far a job has come, counting the results that it is handed with.
@@ -50,13 +51,14 @@ pub(crate) struct Seen {
 }
 
 impl Seen {
-    pub fn new(batch: &Batch, weight: u64) -> Self {
+    pub fn new(batch: &Batch, weight: u64, unit: &dyn Unit) -> Self {
         let heights = batch.heights.iter().flatten().copied();
         let heights = heights.chain(batch.blocks.iter().map(|block| block.height));
         Self {
             weight,
             rows: batch.len() as u64,
-            has_prefixes: matches!(batch.outputs, OutputColumn::Prefixes(_)),
+            has_prefixes: matches!(batch.outputs, OutputColumn::Prefixes(_))
+                && !(batch.is_lean() && unit.has_keys()),
             heights: heights.clone().min().zip(heights.max()).map(|(min, max)| min..=max),
             blocks: batch.blocks.clone(),
         }
@@ -109,11 +111,12 @@ impl Tally {
         Ok(self.progress)
     }
 
-    pub fn finish(self, request: &Request) -> Result<Summary> {
+    pub fn finish(self, reader: &dyn Reader, request: &Request) -> Result<Summary> {
         let Progress { rows, prefix_rows, .. } = self.progress;
         let mut summary = Summary { rows, prefix_rows, ..self.summary };
         if self.streams_blocks {
-            let is_held = |height: &u32| summary.heights.as_ref().is_some_and(|h| h.contains(height));
+            let is_held =
+                |height: &u32| summary.heights.as_ref().is_some_and(|h| h.contains(height));
             if let Some(height) = request.from.iter().chain(&request.to).find(|h| !is_held(h)) {
                 return Err(Error::incomplete(format!("it holds no block at height {height}")));
             }
@@ -121,6 +124,9 @@ impl Tally {
         }
         let end = summary.heights.as_ref().map(|heights| *heights.end());
         summary.tip = self.last.filter(|last| Some(last.height) == end).map(|last| last.hash);
+        if let (None, true, Some(end)) = (summary.tip, summary.whole_blocks, end) {
+            summary.tip = reader.header(end)?.map(|header| Header::parse(&header).hash);
+        }
         Ok(summary)
     }
 }

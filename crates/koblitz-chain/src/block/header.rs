@@ -45,7 +45,8 @@ impl Header {
         }
         let mut target = [0; 32];
         target[32 - usize::from(exponent)..][..3].copy_from_slice(&mantissa);
-        let work = (1u128 << (280 - 8 * u32::from(exponent))).checked_div((self.bits & 0xff_ffff).into());
+        let work =
+            (1u128 << (280 - 8 * u32::from(exponent))).checked_div((self.bits & 0xff_ffff).into());
         work.filter(|_| self.hash.to_display() <= target)
     }
 }

@@ -38,10 +38,16 @@ impl RowBuilder {
     }
 
     /// Adds a serialized block. Without a `height`, the one in its coinbase is used.
-    pub fn add_block(&mut self, bytes: &[u8], spent: Spent, height: Option<u32>) -> Result<BlockInfo> {
+    pub fn add_block(
+        &mut self,
+        bytes: &[u8],
+        spent: Spent,
+        height: Option<u32>,
+    ) -> Result<BlockInfo> {
         let block = Block::parse(bytes)?;
         let height = height.or_else(|| coinbase_height(bytes));
-        let height = height.ok_or_else(|| Error::incomplete("the block does not state its height"))?;
+        let height =
+            height.ok_or_else(|| Error::incomplete("the block does not state its height"))?;
         self.add_parsed(&block, &Prevouts::parse(spent)?, height)
     }
 
@@ -58,7 +64,12 @@ impl RowBuilder {
         self.add_parsed(&block, &prevouts, raw.height)
     }
 
-    pub fn add_parsed(&mut self, block: &Block, prevouts: &Prevouts, height: u32) -> Result<BlockInfo> {
+    pub fn add_parsed(
+        &mut self,
+        block: &Block,
+        prevouts: &Prevouts,
+        height: u32,
+    ) -> Result<BlockInfo> {
         self.add_transactions(&block.transactions, prevouts, Some(height))?;
         let info = block.header.at_height(height);
         self.batch.blocks.push(info);
@@ -80,7 +91,9 @@ impl RowBuilder {
                     let verdicts = txins.iter().zip(inputs);
                     self.batch.watched = Some(Box::new(Watched {
                         height,
-                        inputs: verdicts.map(|(txin, i)| (*txin.outpoint, i.eligibility())).collect(),
+                        inputs: verdicts
+                            .map(|(txin, i)| (*txin.outpoint, i.eligibility()))
+                            .collect(),
                         tweak: silent_payments::tweak(inputs),
                         outputs: outputs.to_vec(),
                     }));
@@ -111,12 +124,13 @@ impl RowBuilder {
 
 /// Calls `f` with the inputs in the form that the engine takes.
 fn with_inputs(txins: &[TxIn], scripts: &[Script], f: impl FnOnce(&[Input])) {
-    let owned = txins.iter().zip(scripts).map(|(txin, script)| {
-        (txin, script.concat(), txin.witness().collect::<Vec<_>>())
-    });
-    let owned: Vec<_> = owned.collect();
-    let inputs = owned
+    let owned = txins
         .iter()
-        .map(|(txin, script, witness)| Input::new(*txin.outpoint, script, txin.script_sig, witness));
+        .zip(scripts)
+        .map(|(txin, script)| (txin, script.concat(), txin.witness().collect::<Vec<_>>()));
+    let owned: Vec<_> = owned.collect();
+    let inputs = owned.iter().map(|(txin, script, witness)| {
+        Input::new(*txin.outpoint, script, txin.script_sig, witness)
+    });
     f(&inputs.collect::<Vec<_>>());
 }

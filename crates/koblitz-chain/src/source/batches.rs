@@ -9,9 +9,8 @@ pub(super) struct Batches(pub Option<Box<dyn Iterator<Item = Result<Batch>> + Se
 impl Reader for Batches {
     fn plan(&mut self, request: &Request) -> Result<Plan> {
         let request = request.clone();
-        let units = take_once(&mut self.0)?.map(move |batch| {
-            Ok(Given { batch: batch?, request: request.clone(), txids: vec![] })
-        });
+        let units = take_once(&mut self.0)?
+            .map(move |batch| Ok(Given { batch: batch?, request: request.clone(), txids: vec![] }));
         Ok(Plan::new(units, None))
     }
 }
@@ -34,7 +33,12 @@ impl Unit for Given {
             for row in batch.rows() {
                 if self.request.admits_row(row.height())? {
                     let no_keys = || Error::mismatch("rows of prefixes cannot be cut to a range");
-                    kept.push(row.txid(), row.height(), row.tweak(), row.outputs().ok_or_else(no_keys)?);
+                    kept.push(
+                        row.txid(),
+                        row.height(),
+                        row.tweak(),
+                        row.outputs().ok_or_else(no_keys)?,
+                    );
                 }
             }
             kept.blocks = batch.blocks;

@@ -14,7 +14,10 @@ const STEP: usize = 64 << 10;
 
 pub(super) fn starts_like_json(head: &[u8]) -> bool {
     let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
-    matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{')))
+    matches!(
+        (marks.next(), marks.next()),
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{'))
+    )
 }
 
 pub(super) fn open(stream: Stream) -> Source {
@@ -66,7 +69,8 @@ impl Objects {
     fn skip_to_object(&mut self) -> Result<bool> {
         loop {
             let buffer = &self.stream.buffer;
-            let blank = buffer.iter().take_while(|&&c| c.is_ascii_whitespace() || c == b',').count();
+            let blank =
+                buffer.iter().take_while(|&&c| c.is_ascii_whitespace() || c == b',').count();
             let next = buffer.get(blank).copied();
             self.take(blank);
             let cause = match next {

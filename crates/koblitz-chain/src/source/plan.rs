@@ -161,6 +161,11 @@ pub(crate) trait Unit: Send {
         unreachable!("a source that gives lean batches implements `read_rows`")
     }
 
+    /// Whether `read_rows` gives whole keys, though a lean batch had only prefixes.
+    fn has_keys(&self) -> bool {
+        true
+    }
+
     /// Adds the place of a row of that batch to an error about it.
     fn locate(&self, _row: usize, error: Error) -> Error {
         error

@@ -110,7 +110,9 @@ impl Unit for Pair {
             }
         } else {
             let list = Transactions::parse(Cursor::new(&self.block.bytes)).map_err(|error| {
-                error.about("--spent needs a raw block or a list of transactions, and this is neither")
+                error.about(
+                    "--spent needs a raw block or a list of transactions, and this is neither",
+                )
             })?;
             rows.add_transactions(&list, &self.prevouts(&list, None).map_err(in_spent)?, None)?;
         }

@@ -74,9 +74,12 @@ impl NamedWallet {
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let entries = entries.map_err(|error| Error::from(error).in_file(folder.display()))?;
         let shown = entries.iter().filter(|e| !e.file_name().as_encoded_bytes().starts_with(b"."));
-        let mut paths: Vec<_> = shown.map(fs::DirEntry::path).filter(|path| !path.is_dir()).collect();
+        let mut paths: Vec<_> =
+            shown.map(fs::DirEntry::path).filter(|path| !path.is_dir()).collect();
         if paths.is_empty() {
-            return Err(Error::malformed("the folder holds no wallet files").in_file(folder.display()));
+            return Err(
+                Error::malformed("the folder holds no wallet files").in_file(folder.display())
+            );
         }
         paths.sort();
         Ok(paths)

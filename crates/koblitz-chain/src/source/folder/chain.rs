@@ -47,7 +47,8 @@ impl Chain {
         order.sort_unstable_by_key(|&n| (tree.nodes[n].root, Reverse(tree.nodes[n].work)));
         let mut search = Search { store, tree: &tree, doubt: None };
         let segments = order.chunk_by(|&a, &b| tree.nodes[a].root == tree.nodes[b].root);
-        let mut segments = segments.map(|nodes| search.segment(nodes)).collect::<Result<Vec<_>>>()?;
+        let mut segments =
+            segments.map(|nodes| search.segment(nodes)).collect::<Result<Vec<_>>>()?;
         // Work cannot be compared across a gap, so between segments the height decides.
         segments.sort_by_key(|segment| Reverse(segment.top));
 
@@ -55,7 +56,8 @@ impl Chain {
         for segment in &segments {
             let best_height = best.map(|(height, _)| height);
             let Some(base) = segment.base else {
-                let is_from_genesis = best.is_some_and(|(h, n): (u32, usize)| h == tree.nodes[n].depth);
+                let is_from_genesis =
+                    best.is_some_and(|(h, n): (u32, usize)| h == tree.nodes[n].depth);
                 if is_from_genesis && search.tip(segment)?.is_some() {
                     let cause = "the chain has a gap, with connected blocks beyond it";
                     search.doubt.get_or_insert(Error::incomplete(cause));
@@ -69,7 +71,8 @@ impl Chain {
             }
         }
         let Some((height, tip)) = best.filter(|&(height, _)| height > 0 || order.len() == 1) else {
-            let cause = "no block has undo data (rev*.dat), and tweaks cannot be computed without it";
+            let cause =
+                "no block has undo data (rev*.dat), and tweaks cannot be computed without it";
             return Err(search.doubt.or(tree.damage.clone()).unwrap_or(Error::incomplete(cause)));
         };
 
@@ -83,13 +86,20 @@ impl Chain {
         };
         match segments.iter().map(beyond).sum() {
             0 => {}
-            1 => notes.push(format!("left out 1 block stored beyond height {height} without undo data")),
-            n => notes.push(format!("left out {n} blocks stored beyond height {height} without undo data")),
+            1 => notes
+                .push(format!("left out 1 block stored beyond height {height} without undo data")),
+            n => notes.push(format!(
+                "left out {n} blocks stored beyond height {height} without undo data"
+            )),
         }
         if search.check_files_from(tree.nodes[tip].place.file)? {
-            notes.push(format!("left out a block beyond height {height} that is not stored in full"));
+            notes.push(format!(
+                "left out a block beyond height {height} that is not stored in full"
+            ));
         }
-        notes.extend(tree.damage.iter().map(|damage| format!("{damage}; no scanned block is affected")));
+        notes.extend(
+            tree.damage.iter().map(|damage| format!("{damage}; no scanned block is affected")),
+        );
 
         let mut blocks = vec![];
         for node in std::iter::successors(Some(tip), |&node| tree.parent(node)) {

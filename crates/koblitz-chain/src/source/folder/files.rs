@@ -51,7 +51,9 @@ impl Files {
             // Every custom signet has its own magic. 0x1e0377ae is their easiest target.
             let header = Header::parse(header);
             let is_signet = header.work().is_some() && header.bits <= 0x1e03_77ae;
-            if let Some(network) = Network::from_magic(magic).or(is_signet.then_some(Network::Signet)) {
+            if let Some(network) =
+                Network::from_magic(magic).or(is_signet.then_some(Network::Signet))
+            {
                 return Ok((magic, network));
             }
         }
@@ -159,7 +161,8 @@ impl DataFile {
     /// Up to `len` bytes, with the key removed.
     fn read_some(&mut self, offset: u64, len: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.len.saturating_sub(offset).min(len as u64) as usize];
-        let read = self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(&mut bytes));
+        let read =
+            self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(&mut bytes));
         read.map_err(|error| self.at(offset, error.into()))?;
         let mut key = self.key;
         key.rotate_left((offset % 8) as usize);
@@ -246,7 +249,8 @@ impl DataFile {
                 base + at as u64 > start && at < STEP && self.framed_len(&bytes[at..]).is_some()
             });
             let before = &bytes[..frame.unwrap_or(STEP.min(bytes.len()))];
-            let last = (0..before.len()).rfind(|&at| !self.is_unwritten(base + at as u64, before[at]));
+            let last =
+                (0..before.len()).rfind(|&at| !self.is_unwritten(base + at as u64, before[at]));
             written_end = last.map_or(written_end, |at| base + at as u64 + 1);
             if let Some(at) = frame {
                 return Ok((Some(base + at as u64), written_end));

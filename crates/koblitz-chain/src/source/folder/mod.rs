@@ -27,7 +27,10 @@ pub(super) fn open(path: &Path) -> Result<Source> {
     let files = Files::open(path)?;
     let name = files.path.display().to_string();
     let pairings = files.blocks.iter().map(|_| OnceLock::new()).collect();
-    Ok(Source::new(name, Folder { store: Arc::new(Store { files, pairings }), whole: OnceLock::new() }))
+    Ok(Source::new(
+        name,
+        Folder { store: Arc::new(Store { files, pairings }), whole: OnceLock::new() },
+    ))
 }
 
 /// What the worker threads share.
@@ -167,12 +170,20 @@ struct Run {
 }
 
 impl Run {
-    fn add(&self, rows: &mut RowBuilder, blk: &mut DataFile, place: Place, height: u32) -> Result<()> {
+    fn add(
+        &self,
+        rows: &mut RowBuilder,
+        blk: &mut DataFile,
+        place: Place,
+        height: u32,
+    ) -> Result<()> {
         let bytes = blk.read(place.record)?;
         let block = Block::parse(&bytes).map_err(|error| blk.at(place.record.offset, error))?;
         let Header { hash, previous, .. } = block.header;
         if id(hash) != place.id {
-            return Err(blk.at(place.record.offset, Error::malformed("the file changed while it was read")));
+            return Err(
+                blk.at(place.record.offset, Error::malformed("the file changed while it was read"))
+            );
         }
         if previous == Hash256::default() {
             // The genesis block has no undo record. This is that of any lone coinbase.

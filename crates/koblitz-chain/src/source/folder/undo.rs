@@ -60,7 +60,8 @@ impl Pairing {
         {
             records.pop();
         }
-        let (mut blk, mut blocks, mut seen) = (files.file(Kind::Blocks, number)?, vec![], HashSet::new());
+        let (mut blk, mut blocks, mut seen) =
+            (files.file(Kind::Blocks, number)?, vec![], HashSet::new());
         let blk_damage = blk.walk(|record, lead| {
             let (header, rest) = lead.split_first_chunk().expect("a block has over 80 bytes");
             let (header, count) = (Header::parse(header), Cursor::new(rest).compact_size());
@@ -161,7 +162,8 @@ fn find_families(
         let bytes = rev.read(record)?;
         let (body, checksum) = bytes.split_at(record.len as usize);
         let (waiting, done) = by_count.entry(count).or_default();
-        let fits = |&index: &usize| undo_checksum(Hash256(blocks[index].family.0), body) == checksum;
+        let fits =
+            |&index: &usize| undo_checksum(Hash256(blocks[index].family.0), body) == checksum;
         match waiting.iter().chain(done.iter().rev()).copied().find(fits) {
             Some(index) => {
                 if waiting.remove(&index) {

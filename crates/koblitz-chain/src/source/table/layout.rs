@@ -81,7 +81,8 @@ impl Layout {
             }
         }
         let [txid, tweak, outputs, height] = places;
-        let (txid, tweak, outputs, height) = (txid[0], tweak[0], outputs[0], height.first().copied());
+        let (txid, tweak, outputs, height) =
+            (txid[0], tweak[0], outputs[0], height.first().copied());
         Ok(Some(Self { dialect, names, txid, tweak, outputs, height }))
     }
 

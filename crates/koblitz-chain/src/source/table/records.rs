@@ -79,7 +79,8 @@ impl<'a> Records<'a> {
             from += 2 + closing.ok_or_else(|| Error::malformed("a quote is never closed"))?;
         }
         let Dialect { delimiter, line_end } = self.dialect;
-        let Some(len) = memchr2(delimiter, line_end, &rest[from..]).map(|ahead| from + ahead) else {
+        let Some(len) = memchr2(delimiter, line_end, &rest[from..]).map(|ahead| from + ahead)
+        else {
             self.at = self.text.len();
             return Ok((rest, End::Text));
         };

@@ -1,0 +1,80 @@
+//! Arguments that several commands share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ValueHint, value_parser};
+use koblitz::Backend;
+use koblitz_chain::{Job, NamedWallet, Result, Source, SourceOptions};
+
+/// What to read, which part of it, and with what.
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// A Bitcoin Core data or blocks folder, a raw block, `getblock <hash> 3` JSON or a CSV tweak
+    /// table. Files may be zstd-compressed; `-` is standard input
+    #[arg(value_hint = ValueHint::AnyPath)]
+    source: OsString,
+    /// The outputs that a raw block spends, from /rest/spenttxouts or as an undo record
+    #[arg(long, value_name = "FILE")]
+    spent: Option<PathBuf>,
+    /// The first height
+    #[arg(long, value_name = "H")]
+    from: Option<u32>,
+    /// The last height [default: the tip]
+    #[arg(long, value_name = "H")]
+    to: Option<u32>,
+    /// Worker threads [default: all cores]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=Job::MAX_THREADS as i64))]
+    threads: Option<u16>,
+    /// The arithmetic to use [default: the fastest that this CPU has]
+    #[arg(long, value_name = "NAME", value_parser = backend_parser())]
+    backend: Option<Backend>,
+}
+
+fn backend_parser() -> impl TypedValueParser<Value = Backend> {
+    PossibleValuesParser::new(Backend::NAMES.iter().copied())
+        .try_map(|name| name.parse::<Backend>())
+}
+
+impl SourceArgs {
+    pub fn open(&self) -> Result<Source> {
+        let mut options = SourceOptions::new();
+        if let Some(spent) = &self.spent {
+            options = options.spent(spent);
+        }
+        options.open(&self.source)
+    }
+
+    pub fn backend(&self) -> Backend {
+        self.backend.unwrap_or_default()
+    }
+
+    pub fn job(&self) -> Job {
+        let mut job = Job::new().backend(self.backend());
+        if let Some(height) = self.from {
+            job = job.from(height);
+        }
+        if let Some(height) = self.to {
+            job = job.to(height);
+        }
+        if let Some(threads) = self.threads {
+            job = job.threads(threads.into());
+        }
+        job
+    }
+}
+
+/// Labels beyond those in a wallet's file.
+#[derive(clap::Args)]
+pub struct LabelArgs {
+    /// Look for labels 0 to N too, on top of the wallet file's
+    #[arg(long, value_name = "N")]
+    labels: Option<u32>,
+}
+
+impl LabelArgs {
+    pub fn load(&self, path: &std::path::Path) -> Result<NamedWallet> {
+        NamedWallet::from_file(path, self.labels.unwrap_or(0))
+    }
+}

@@ -1,0 +1,46 @@
+//! `koblitz address`
+
+use std::path::PathBuf;
+
+use koblitz::silent_payments::Network;
+use koblitz_chain::{Error, ErrorKind, NamedWallet, Result};
+
+use crate::output::print;
+use crate::summary::note;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file with an sp(...) descriptor or wallet JSON
+    #[arg(long, value_name = "FILE")]
+    wallet: PathBuf,
+    /// Print the address with this label
+    #[arg(long, value_name = "N")]
+    label: Option<u32>,
+    /// mainnet, testnet3, testnet4, signet or regtest [default: the wallet file's]
+    #[arg(long, value_name = "NAME")]
+    network: Option<koblitz_chain::Network>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let named = NamedWallet::from_file(&args.wallet, 0)?;
+    let network = args.network.map(koblitz_chain::Network::addresses).or(named.network());
+    let network = network.unwrap_or_else(|| {
+        note("the wallet file names no network, so this address is for mainnet; see --network");
+        Network::Mainnet
+    });
+    let Some(label) = args.label else {
+        return print(&format!("{}\n", named.wallet().address(network)));
+    };
+
+    if label == 0 {
+        note("label 0 marks change: never give this address to anyone");
+    } else if !named.wallet().labels().contains(&label) {
+        note(&format!(
+            "the wallet file lacks label {label}. Add it there, or scan with --labels {label}: \
+             else payments to this address are not found"
+        ));
+    }
+    let address = named.labeled_address(network, label);
+    let address = address.map_err(|error| Error::new(ErrorKind::Malformed, error))?;
+    print(&format!("{address}\n"))
+}

@@ -1,0 +1,8 @@
+//! One module for each command, with its `Args` and its `run`.
+
+pub mod address;
+pub mod completions;
+pub mod explain;
+pub mod info;
+pub mod scan;
+pub mod tweaks;

@@ -1,0 +1,59 @@
+//! The `koblitz` command: arguments, progress and printing.
+
+mod args;
+mod commands;
+mod output;
+mod progress;
+mod summary;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use koblitz_chain::ErrorKind;
+
+/// Finds silent payments (BIP-352) in Bitcoin blocks.
+#[derive(Parser)]
+#[command(name = "koblitz", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the payments to one or more wallets
+    Scan(commands::scan::Args),
+    /// Print the tweak and the taproot outputs of each transaction that can hold a payment
+    Tweaks(commands::tweaks::Args),
+    /// Say why a transaction did or did not pay a wallet
+    Explain(commands::explain::Args),
+    /// Print a wallet's address
+    Address(commands::address::Args),
+    /// Show this CPU's features and back ends
+    Info(commands::info::Args),
+    /// Print a completion script for a shell
+    Completions(commands::completions::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Scan(args) => commands::scan::run(args),
+        Command::Tweaks(args) => commands::tweaks::run(args),
+        Command::Explain(args) => commands::explain::run(args),
+        Command::Address(args) => commands::address::run(args),
+        Command::Info(args) => commands::info::run(args),
+        Command::Completions(args) => commands::completions::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // Our reader has left, as `head` does. Shells report the same for a death by SIGPIPE.
+        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe) => {
+            ExitCode::from(141)
+        }
+        Err(error) => {
+            summary::say(&format!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Messages on standard error.
+
+use std::io::{self, Write};
+
+use koblitz_chain::{Summary, printable};
+
+/// Prints a line. A closed standard error is no reason to fail.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(line));
+}
+
+pub fn note(text: &str) {
+    say(&format!("note: {text}"));
+}
+
+/// `1234567` as `1,234,567`.
+pub fn grouped(n: u64) -> String {
+    if n < 1000 { n.to_string() } else { format!("{},{:03}", grouped(n / 1000), n % 1000) }
+}
+
+/// A number and a noun with a regular plural.
+pub fn count(n: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(n), if n == 1 { "" } else { "s" })
+}
+
+/// Exactly what a job has read, as the object of a sentence.
+pub fn coverage(summary: &Summary) -> String {
+    let rows = count(summary.rows, "tweak row");
+    let Some(heights) = &summary.heights else { return format!("{rows} with no heights") };
+    let (first, last) = (*heights.start(), *heights.end());
+    let range = if first == last {
+        format!("height {first}")
+    } else {
+        format!("heights {first} to {last}")
+    };
+    if !summary.whole_blocks {
+        return format!("{rows} at {range}, as listed in the source");
+    }
+    let network = summary.network.map_or(String::new(), |network| format!("{network} "));
+    let blocks = count(u64::from(last - first) + 1, "block");
+    let tip = summary.tip.map_or(String::new(), |hash| format!(", ending with {hash}"));
+    format!("{network}{range} ({blocks}{tip}; {rows})")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_read_as_english() {
+        assert_eq!(
+            [0, 1, 1_002_030].map(|n| count(n, "row")),
+            ["0 rows", "1 row", "1,002,030 rows"]
+        );
+    }
+}
