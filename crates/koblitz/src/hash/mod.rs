@@ -15,7 +15,7 @@ mod stream;
 
 use hmac::{Hmac, KeyInit, Mac};
 
-pub(crate) use constant::midstate;
+pub(crate) use constant::{ROUND_CONSTANTS, midstate};
 pub use stream::Sha256;
 
 /// SHA-256 of `data`.

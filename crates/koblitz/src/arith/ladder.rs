@@ -1,0 +1,114 @@
+//! k·P for any point: a table of 14 multiples, then 40 rounds of times nine and one addition.
+//!
+//! Before each addition the sum is 9s·P, and the digit d is not a multiple of 9. So 9s ± d is not
+//! zero in Z[ω], and as its norm is below n it is not zero in the group either. The incomplete
+//! addition is therefore right for every scalar and point. Masks skip zero digits and leading zeros.
+
+use super::curve::{Xy, Xyz};
+use super::digits::{Digit, Digits, ENTRIES, times_unit};
+use crate::backend::element::Tight;
+use crate::backend::lanes::{Field, Word};
+use crate::backend::limbs::{U256, from_hex};
+
+/// The cube roots of one: ω^i multiplies x by the i-th.
+pub const BETA_POWERS: [U256; 3] = [
+    [1, 0, 0, 0],
+    from_hex("7ae96a2b657c07106e64479eac3434e99cf0497512f58995c1396c28719501ee"),
+    from_hex("851695d49a83f8ef919bb86153cbcb16630fb68aed0a766a3ec693d68e6afa40"),
+];
+
+const STEPS: usize = ENTRIES.len() - 1;
+
+/// For each step from one entry to the next, the unit that turns the previous step into it.
+const TURNS: [u64; STEPS] = {
+    let (mut turns, mut previous, mut i) = ([0; STEPS], ENTRIES[0], 0);
+    while i < STEPS {
+        let step = [ENTRIES[i + 1][0] - ENTRIES[i][0], ENTRIES[i + 1][1] - ENTRIES[i][1]];
+        while times_unit(previous, turns[i])[0] != step[0]
+            || times_unit(previous, turns[i])[1] != step[1]
+        {
+            turns[i] += 1;
+        }
+        (previous, i) = (step, i + 1);
+    }
+    turns
+};
+
+/// The multiples [`ENTRIES`] of a point, all with the Z coordinate `z`.
+#[derive(Clone, Copy)]
+pub struct Table<F: Field> {
+    pub entries: [Xy<F>; ENTRIES.len()],
+    pub z: Tight<F>,
+}
+
+impl<F: Field> Table<F> {
+    /// Walks from entry to entry with co-Z additions, then brings all to the last Z. No inversion.
+    #[inline(always)]
+    pub fn new(point: &Xyz<F>) -> Self {
+        F::outline(
+            #[inline(always)]
+            || {
+                let mut entries = [point.xy; ENTRIES.len()];
+                let (mut step, mut growth) = (point.xy, [point.z; STEPS]);
+                for (i, turn) in TURNS.into_iter().enumerate() {
+                    if turn & 3 != 0 {
+                        step.x = step.x.mul(&Tight::splat(&BETA_POWERS[turn as usize & 3]));
+                    }
+                    if turn & 4 != 0 {
+                        step.y = (-step.y.loose()).carry();
+                    }
+                    growth[i] = entries[i].x.minus(&step.x);
+                    let (sum, (x, y)) = step.add_co_z(&growth[i], &entries[i].y.minus(&step.y));
+                    (entries[i + 1], step) = (sum, Xy { x: x.carry(), y: y.carry() });
+                }
+                let mut factor = growth[STEPS - 1];
+                for i in (0..STEPS).rev() {
+                    entries[i] = entries[i].scale(&factor);
+                    factor = factor.mul(if i > 0 { &growth[i - 1] } else { &point.z });
+                }
+                Self { entries, z: factor }
+            },
+        )
+    }
+
+    /// The digit's multiple of the point, or (0, 0) for the zero digit. Reads every entry.
+    #[inline(always)]
+    pub fn select(&self, digit: Digit<F::Word>) -> Xy<F> {
+        F::outline(
+            #[inline(always)]
+            || {
+                let zero = Tight::small(0);
+                let (mut point, mut beta) = (Xy { x: zero, y: zero }, zero);
+                for (position, entry) in self.entries.iter().enumerate() {
+                    let mask = digit.entry().equals(position as u64 + 1);
+                    point.x.merge_if(mask, &entry.x);
+                    point.y.merge_if(mask, &entry.y);
+                }
+                for (power, value) in BETA_POWERS.iter().enumerate() {
+                    beta.merge_if(digit.rotation().equals(power as u64), &Tight::splat(value));
+                }
+                point.y.negate_if(digit.is_negative());
+                Xy { x: point.x.mul(&beta), y: point.y }
+            },
+        )
+    }
+
+    /// k·P. A zero k gives infinity.
+    #[inline(always)]
+    pub fn mul(&self, digits: &Digits<F::Word>) -> Xyz<F> {
+        let [rest @ .., top] = digits;
+        let (mut sum, mut is_empty) = (self.select(*top).with_unit_z(), top.is_zero());
+        for &digit in rest.iter().rev() {
+            let (term, is_zero) = (self.select(digit), digit.is_zero());
+            sum.times_nine();
+            let before = sum;
+            sum.add_distinct(&term);
+            sum.assign_if(is_zero, &before);
+            sum.assign_if(is_empty, &term.with_unit_z());
+            is_empty = is_empty.and(is_zero);
+        }
+        sum.z = sum.z.mul(&self.z);
+        sum.z.assign_if(is_empty, &Tight::small(0));
+        sum
+    }
+}

@@ -1,0 +1,215 @@
+//! Integers modulo the group order.
+
+use core::fmt;
+use core::ops::{Add, Mul, Neg, Sub};
+
+use subtle::{Choice, ConditionallySelectable, ConstantTimeEq};
+
+use super::field::{to_choice, to_mask};
+use super::inverse::{Invertible, Modulus};
+use crate::backend::limbs::{self, U256, from_hex};
+use crate::{Error, ct};
+
+pub const N: U256 = from_hex("fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141");
+/// 2^256 - n.
+const FOLD: [u64; 3] = [N[0].wrapping_neg(), !N[1], 1];
+const MODULUS: Modulus = Modulus::new(&N);
+
+/// An integer modulo the group order n. It may be zero.
+///
+/// Operations are constant-time unless named `vartime`. A scalar is `Copy`, so nothing wipes it:
+/// keep long-lived secrets in a [`SecretKey`](crate::SecretKey).
+///
+/// ```
+/// use koblitz::Scalar;
+///
+/// let three = Scalar::from(3);
+/// assert_eq!(three * three.invert(), Scalar::ONE);
+/// assert_eq!(-three + three, Scalar::ZERO);
+/// ```
+#[derive(Clone, Copy, Default)]
+pub struct Scalar(pub(super) U256);
+
+impl zeroize::DefaultIsZeroes for Scalar {}
+
+impl Scalar {
+    /// Zero.
+    pub const ZERO: Self = Self([0; 4]);
+    /// One.
+    pub const ONE: Self = Self([1, 0, 0, 0]);
+    /// n - 1.
+    pub const MAX: Self = Self([N[0] - 1, N[1], N[2], N[3]]);
+
+    /// Reduces `value + carry·2^256`, which must be below 2n. Also tells whether it was n or more.
+    #[inline]
+    fn reduce_once(value: &U256, carry: bool) -> (Self, u64) {
+        let (reduced, borrow) = limbs::sub(value, &N);
+        let over = limbs::mask(carry | !borrow);
+        (Self(limbs::select(over, &reduced, value)), over)
+    }
+
+    /// Reduces `low + top·2^256`. `top` must be below 2^63.
+    #[inline]
+    fn fold(low: &[u64], top: u64) -> Self {
+        let (sum, carry) = limbs::add(&limbs::window(low, 0), &limbs::mul_add(&[top], &FOLD, &[]));
+        Self::reduce_once(&sum, carry).0
+    }
+
+    /// Parses 32 big-endian bytes.
+    ///
+    /// # Errors
+    /// [`Error::InvalidScalar`] for n or more.
+    pub fn from_be_bytes(bytes: [u8; 32]) -> Result<Self, Error> {
+        let (scalar, overflow) = Self::from_bytes_overflowing(&bytes);
+        // Public: the result says so.
+        if ct::reveal(overflow) { Err(Error::InvalidScalar) } else { Ok(scalar) }
+    }
+
+    /// Reads 32 big-endian bytes modulo n.
+    #[inline]
+    pub fn from_be_bytes_reduced(bytes: [u8; 32]) -> Self {
+        Self::from_limbs_reduced(&limbs::from_be_bytes(&bytes))
+    }
+
+    #[inline]
+    pub(crate) fn from_limbs_reduced(value: &U256) -> Self {
+        Self::reduce_once(value, false).0
+    }
+
+    /// The value modulo n, and whether it was n or more.
+    #[inline]
+    pub(crate) fn from_bytes_overflowing(bytes: &[u8; 32]) -> (Self, Choice) {
+        let (scalar, over) = Self::reduce_once(&limbs::from_be_bytes(bytes), false);
+        (scalar, to_choice(over))
+    }
+
+    /// The value as 32 big-endian bytes.
+    #[inline]
+    pub fn to_be_bytes(self) -> [u8; 32] {
+        limbs::to_be_bytes(&self.0)
+    }
+
+    /// The multiplicative inverse, or zero for zero.
+    #[must_use]
+    pub fn invert(self) -> Self {
+        let wide = MODULUS.invert::<false>(&self.0);
+        Self::fold(&wide, wide[4])
+    }
+
+    /// As [`invert`](Self::invert), but faster and only for public values.
+    #[must_use]
+    pub fn invert_vartime(self) -> Self {
+        let wide = MODULUS.invert::<true>(&self.0);
+        Self::fold(&wide, wide[4])
+    }
+
+    /// Inverts every scalar at the cost of one inversion. None may be zero.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn invert_all(scalars: &mut [Self]) {
+        let mut scratch = crate::backend::Secrets::filled(Self::ZERO, scalars.len());
+        super::inverse::share_inversion(scalars, &mut scratch);
+    }
+
+    #[inline]
+    pub(crate) fn is_zero(self) -> Choice {
+        self.ct_eq(&Self::ZERO)
+    }
+
+    /// Whether the value is above (n - 1) / 2.
+    #[inline]
+    pub(crate) fn is_high(self) -> Choice {
+        let (doubled, carry) = limbs::add(&self.0, &self.0);
+        to_choice(Self::reduce_once(&doubled, carry).1)
+    }
+
+    #[inline]
+    pub(crate) fn negate_if(self, choice: Choice) -> Self {
+        Self::conditional_select(&self, &-self, choice)
+    }
+}
+
+impl Invertible for Scalar {
+    fn times(&self, other: &Self) -> Self {
+        *self * *other
+    }
+
+    fn inverse(&self) -> Self {
+        self.invert()
+    }
+}
+
+impl From<u64> for Scalar {
+    fn from(value: u64) -> Self {
+        Self([value, 0, 0, 0])
+    }
+}
+
+impl ConstantTimeEq for Scalar {
+    #[inline]
+    fn ct_eq(&self, other: &Self) -> Choice {
+        let difference = self.0.iter().zip(other.0).fold(0, |bits, (a, b)| bits | (a ^ b));
+        to_choice(limbs::mask(difference == 0))
+    }
+}
+
+impl PartialEq for Scalar {
+    fn eq(&self, other: &Self) -> bool {
+        self.ct_eq(other).into()
+    }
+}
+
+impl Eq for Scalar {}
+
+impl ConditionallySelectable for Scalar {
+    #[inline]
+    fn conditional_select(a: &Self, b: &Self, choice: Choice) -> Self {
+        Self(limbs::select(to_mask(choice), &b.0, &a.0))
+    }
+}
+
+impl fmt::Debug for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Scalar(..)")
+    }
+}
+
+impl Add for Scalar {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        let (sum, carry) = limbs::add(&self.0, &other.0);
+        Self::reduce_once(&sum, carry).0
+    }
+}
+
+impl Sub for Scalar {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        let (difference, borrow) = limbs::sub(&self.0, &other.0);
+        Self(limbs::add(&difference, &limbs::select(limbs::mask(borrow), &N, &[0; 4])).0)
+    }
+}
+
+impl Neg for Scalar {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        Self::ZERO - self
+    }
+}
+
+impl Mul for Scalar {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        // Each fold by the 129-bit constant shortens the product: 512, 386, 260 bits.
+        let wide: [u64; 8] = limbs::mul_add(&self.0, &other.0, &[]);
+        let once: [u64; 7] = limbs::mul_add(&FOLD, &wide[4..], &wide[..4]);
+        let twice: [u64; 5] = limbs::mul_add(&FOLD, &limbs::window::<4>(&once, 4), &once[..4]);
+        Self::fold(&twice, twice[4])
+    }
+}

@@ -1,0 +1,119 @@
+//! Constant-time integers as little-endian arrays of 64-bit limbs.
+
+pub type U256 = [u64; 4];
+
+/// Parses up to 64 lower- or upper-case hex digits. For constants only: it panics on other text.
+pub const fn from_hex(text: &str) -> U256 {
+    let (text, mut limbs, mut i) = (text.as_bytes(), [0; 4], 0);
+    while i < text.len() {
+        let digit = (text[text.len() - 1 - i] as char).to_digit(16).expect("a hex digit");
+        limbs[i / 16] |= (digit as u64) << (i % 16 * 4);
+        i += 1;
+    }
+    limbs
+}
+
+#[inline(always)]
+pub fn from_be_bytes(bytes: &[u8; 32]) -> U256 {
+    let words = bytes.as_chunks().0;
+    [3, 2, 1, 0].map(|i| u64::from_be_bytes(words[i]))
+}
+
+#[inline(always)]
+pub fn from_le_bytes(bytes: &[u8; 32]) -> U256 {
+    let words = bytes.as_chunks().0;
+    [0, 1, 2, 3].map(|i| u64::from_le_bytes(words[i]))
+}
+
+#[inline(always)]
+pub fn to_be_bytes(limbs: &U256) -> [u8; 32] {
+    let mut bytes = [0; 32];
+    for (word, limb) in bytes.as_chunks_mut().0.iter_mut().zip(limbs.iter().rev()) {
+        *word = limb.to_be_bytes();
+    }
+    bytes
+}
+
+/// Limbs `start..start + N` of `a`, with zeros past its end.
+#[inline(always)]
+pub fn window<const N: usize>(a: &[u64], start: usize) -> [u64; N] {
+    core::array::from_fn(|i| a.get(start + i).copied().unwrap_or(0))
+}
+
+/// The sum and its carry.
+#[inline(always)]
+pub fn add<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
+    let (mut sum, mut carry) = ([0; N], false);
+    for i in 0..N {
+        (sum[i], carry) = a[i].carrying_add(b[i], carry);
+    }
+    (sum, carry)
+}
+
+/// The difference and its borrow.
+#[inline(always)]
+pub fn sub<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
+    let (mut difference, mut borrow) = ([0; N], false);
+    for i in 0..N {
+        (difference[i], borrow) = a[i].borrowing_sub(b[i], borrow);
+    }
+    (difference, borrow)
+}
+
+/// The low `N` limbs of `a·b + c`. `c` must be no longer than `b`.
+#[inline(always)]
+pub fn mul_add<const N: usize>(a: &[u64], b: &[u64], c: &[u64]) -> [u64; N] {
+    debug_assert!(c.len() <= b.len());
+    let mut out = window::<N>(c, 0);
+    for (i, &a) in a.iter().enumerate() {
+        let mut carry = 0;
+        for (j, &b) in b.iter().enumerate() {
+            if let Some(limb) = out.get_mut(i + j) {
+                (*limb, carry) = a.carrying_mul_add(b, *limb, carry);
+            }
+        }
+        if let Some(limb) = out.get_mut(i + b.len()) {
+            *limb = carry;
+        }
+    }
+    out
+}
+
+/// `a / 2` rounded down, after adding `modulus` if `a`'s lowest bit equals `parity`.
+#[inline(always)]
+pub fn halve(a: &U256, modulus: &U256, parity: u64) -> U256 {
+    let (sum, carry) = add(a, &select(mask(a[0] & 1 == parity), modulus, &[0; 4]));
+    let above = [sum[1], sum[2], sum[3], u64::from(carry)];
+    core::array::from_fn(|i| sum[i] >> 1 | above[i] << 63)
+}
+
+/// `a` where `mask` is all ones, `b` where it is zero.
+#[inline(always)]
+pub fn select<const N: usize>(mask: u64, a: &[u64; N], b: &[u64; N]) -> [u64; N] {
+    core::array::from_fn(|i| b[i] ^ (a[i] ^ b[i]) & mask)
+}
+
+/// All ones if `condition` holds, else zero.
+#[inline(always)]
+pub fn mask(condition: bool) -> u64 {
+    opaque(u64::from(condition).wrapping_neg())
+}
+
+/// Hides a mask's origin; otherwise LLVM turns masking back into branches.
+#[inline(always)]
+pub fn opaque(value: u64) -> u64 {
+    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(koblitz_no_asm)))]
+    {
+        let mut value = value;
+        // SAFETY: the template is only a comment, so no instruction runs.
+        unsafe {
+            core::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+        }
+        value
+    }
+    #[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(koblitz_no_asm))))]
+    {
+        // SAFETY: the pointer comes from a reference to an initialised local.
+        unsafe { core::ptr::read_volatile(&value) }
+    }
+}

@@ -1,0 +1,56 @@
+//! Private arithmetic, opened to our own benchmarks. Nothing here is stable.
+
+use alloc::vec::Vec;
+
+use crate::arith::Fe;
+use crate::silent_payments::{self, Hit, Rows, ScanError, ScanKeys, Scanner, stage};
+
+/// The steps of the scanner's first stage, in order.
+pub const STAGES: [&str; 5] =
+    [stage::DECODE, stage::MULTIPLY, stage::HASH, stage::GENERATOR, stage::MATCH];
+
+/// `Matcher::find`, calling `ended` with one of [`STAGES`] each time that a step ends.
+pub fn find_in_stages(
+    scanner: &Scanner,
+    wallets: &[&ScanKeys],
+    rows: &Rows<'_>,
+    ended: &mut dyn FnMut(&'static str),
+) -> Result<Vec<Hit>, ScanError> {
+    silent_payments::find(scanner.backend(), wallets, rows, ended)
+}
+
+/// An integer modulo p, on the portable back end.
+#[derive(Clone, Copy)]
+pub struct FieldElement(Fe);
+
+impl FieldElement {
+    pub fn from_bytes(bytes: &[u8; 32]) -> Self {
+        Self(Fe::from_bytes_reduced(bytes))
+    }
+
+    pub fn to_bytes(self) -> [u8; 32] {
+        self.0.to_bytes()
+    }
+
+    #[inline]
+    pub fn times(self, other: Self) -> Self {
+        Self(self.0 * other.0)
+    }
+
+    #[inline]
+    pub fn square(self) -> Self {
+        Self(self.0.square())
+    }
+
+    pub fn invert(self) -> Self {
+        Self(self.0.invert())
+    }
+
+    pub fn invert_vartime(self) -> Self {
+        Self(self.0.invert_vartime())
+    }
+
+    pub fn is_square_vartime(self) -> bool {
+        self.0.is_square_vartime()
+    }
+}

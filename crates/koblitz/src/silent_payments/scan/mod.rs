@@ -1,0 +1,143 @@
+//! The scanner. Its first stage tests k = 0 for all rows on the lanes; its second resolves the
+//! rare hits in full.
+
+mod find;
+mod keys;
+mod labels;
+mod resolve;
+mod rows;
+mod secret_hash;
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+#[cfg(feature = "internals")]
+pub(crate) use find::{find, stage};
+pub use keys::ScanKeys;
+pub use resolve::Match;
+pub use rows::{Outputs, Rows, Tweaks};
+pub(crate) use secret_hash::output_tweak;
+
+use crate::Backend;
+
+/// The most outputs that one transaction can pay to one scan key.
+pub const K_MAX: u32 = 2323;
+
+/// A row that holds the first output (k = 0) of a payment to a wallet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hit {
+    /// The position among the rows.
+    pub row: usize,
+    /// The position among the wallets.
+    pub wallet: usize,
+}
+
+/// The first stage of a scan, on whatever hardware. Many threads may call it at once.
+pub trait Matcher: Send + Sync {
+    /// The pairs of row and wallet for which an output starts with the same 8 bytes as the wallet's
+    /// key for k = 0, with or without a label. They are sorted by row, then wallet, without repeats.
+    ///
+    /// Given whole keys, it may also compare the other 24 bytes.
+    ///
+    /// # Errors
+    /// If a tweak is invalid or the work fails. There is never a partial result.
+    fn find(&self, wallets: &[&ScanKeys], rows: &Rows<'_>) -> Result<Vec<Hit>, ScanError>;
+
+    /// Whether these wallets have so many labels that whole keys are much faster than prefixes.
+    fn prefers_keys(&self, wallets: &[&ScanKeys]) -> bool;
+
+    /// The number of rows from which a call runs at full speed.
+    fn batch_rows(&self) -> usize;
+}
+
+/// Scans on the CPU, in constant time with respect to scan keys. It needs no set-up.
+///
+/// ```
+/// use koblitz::SecretKey;
+/// use koblitz::silent_payments::{Hit, Matcher, Outputs, Rows, ScanKeys, Scanner, Tweaks};
+///
+/// let key = |byte| SecretKey::from_secret_bytes([byte; 32]).unwrap();
+/// let keys = ScanKeys::new(&key(1), &key(2).public_key(), &[]);
+/// let (scanner, tweak) = (Scanner::default(), key(3).public_key());
+///
+/// // One row with two outputs, of which the second pays the wallet.
+/// let outputs = [[9; 32], scanner.expected_outputs(&keys, &tweak, 0)[0].unwrap()];
+/// let tweaks = [tweak.serialize()];
+/// let rows = Rows::new(Tweaks::Compressed(&tweaks), &[0, 2], Outputs::Keys(&outputs))?;
+/// assert_eq!(scanner.find(&[&keys], &rows)?, [Hit { row: 0, wallet: 0 }]);
+/// assert_eq!(scanner.resolve(&keys, &tweak, &outputs)[0].output, 1);
+/// # Ok::<(), koblitz::silent_payments::ScanError>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scanner {
+    backend: Backend,
+}
+
+impl Scanner {
+    /// A scanner on this back end. The default takes the best one.
+    pub fn new(backend: Backend) -> Self {
+        Self { backend }
+    }
+
+    /// The back end that it runs on.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// About how many times longer prefix-only rows take with these wallets' labels than without.
+    pub fn prefix_slowdown(&self, wallets: &[&ScanKeys]) -> f64 {
+        let labels: f64 = wallets.iter().map(|keys| keys.label_count() as f64).sum();
+        let plain = wallets.len().max(1) as f64 * labels::ROW_COST as f64;
+        1.0 + labels * labels::ADDITION_COST as f64 / plain
+    }
+}
+
+impl Matcher for Scanner {
+    fn find(&self, wallets: &[&ScanKeys], rows: &Rows<'_>) -> Result<Vec<Hit>, ScanError> {
+        find::find(self.backend, wallets, rows, &mut |_| {})
+    }
+
+    fn prefers_keys(&self, wallets: &[&ScanKeys]) -> bool {
+        // Two taproot outputs a row is above the average of the chain.
+        wallets.iter().any(|keys| labels::lookup_pays(keys.label_count(), 1, 2))
+    }
+
+    fn batch_rows(&self) -> usize {
+        find::CHUNK_ROWS
+    }
+}
+
+/// Why rows could not be scanned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ScanError {
+    /// A tweak is malformed or not on the curve.
+    InvalidTweak {
+        /// The first such row, from zero.
+        row: usize,
+    },
+    /// The offsets do not fit the tweaks and outputs.
+    InvalidOffsets,
+    /// The call needs whole output keys, and the rows have only prefixes.
+    KeysRequired,
+    /// A [`Matcher`] outside this crate could not do its work, for this reason.
+    Failed(String),
+}
+
+impl fmt::Display for ScanError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::InvalidTweak { row } => {
+                write!(f, "the tweak of row {row} is not a point of the curve")
+            }
+            Self::InvalidOffsets => f.write_str(
+                "the offsets must be one more than the tweaks, ascending, and within the outputs",
+            ),
+            Self::KeysRequired => f.write_str("payments need whole output keys, not prefixes"),
+            Self::Failed(reason) => write!(f, "the scan failed: {reason}"),
+        }
+    }
+}
+
+impl core::error::Error for ScanError {}
