@@ -1,1 +1,315 @@
+//! Scalars, inversion, recoding and the group, against big integers and libsecp256k1.
 
+extern crate std;
+
+use std::vec::Vec;
+
+use num_bigint::BigUint;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+
+use super::digits::{ENTRIES, Recoded, digits, times_unit};
+use super::ladder::BETA_POWERS;
+use super::scalar::N;
+use super::{Affine, Blinding, Fe, Point, Scalar, mul_x_only};
+use crate::backend::limbs::from_hex;
+use crate::backend::portable::P;
+use crate::backend::tests::{big, samples};
+
+const LAMBDA: Scalar =
+    Scalar(from_hex("5363ad4cc05c30e0a5261c028812645a122e22ea20816678df02967c1b23bd72"));
+const UNITS: [u64; 6] = [0, 1, 2, 4, 5, 6];
+
+fn eisenstein([a, b]: [i8; 2]) -> Scalar {
+    let signed =
+        |x: i8| Scalar::from(u64::from(x.unsigned_abs())).negate_if(u8::from(x < 0).into());
+    signed(a) + signed(b) * LAMBDA
+}
+
+fn random_scalars(seed: u64, count: usize) -> Vec<Scalar> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    (0..count)
+        .map(|_| Scalar::from_limbs_reduced(&core::array::from_fn(|_| rng.next_u64())))
+        .collect()
+}
+
+/// Non-zero scalars with lone, leading or missing digits, and with the longest halves.
+fn extreme_scalars() -> Vec<Scalar> {
+    let nine_to = |power| (0..power).fold(Scalar::ONE, |product, _| product * Scalar::from(9));
+    let half = Scalar::from(2).invert();
+    let mut scalars = Vec::new();
+    for (i, entry) in ENTRIES.into_iter().enumerate() {
+        let digit = eisenstein(times_unit(entry, UNITS[i % 6]));
+        scalars.extend([digit, digit * nine_to(3 * i), nine_to(40) - digit]);
+    }
+    for unit in UNITS {
+        let unit = eisenstein(times_unit([1, 0], unit));
+        scalars.extend([unit, unit * half, unit * half + Scalar::ONE, unit * nine_to(40)]);
+    }
+    // For one of these, the last window of k·G is a doubling.
+    let top = Scalar([0, 0, 0, 1 << 60]);
+    scalars.extend([
+        Scalar::from(2),
+        top * Scalar::from(2),
+        top * Scalar::from(30),
+        top * Scalar::from(34),
+    ]);
+    scalars.extend(samples(4, 20).iter().map(Scalar::from_limbs_reduced));
+    scalars.retain(|&scalar| scalar != Scalar::ZERO);
+    scalars
+}
+
+/// k·G from libsecp256k1.
+fn expected(k: Scalar) -> Option<[u8; 33]> {
+    let key = secp256k1::SecretKey::from_secret_bytes(k.to_be_bytes()).ok()?;
+    Some(secp256k1::PublicKey::from_secret_key(&key).serialize())
+}
+
+fn bytes(point: Point) -> Option<[u8; 33]> {
+    point.to_affine_vartime().map(Affine::to_compressed)
+}
+
+fn affine(k: Scalar) -> Affine {
+    Point::mul_generator_vartime(&k).to_affine_vartime().unwrap()
+}
+
+#[test]
+fn constants_follow_from_their_definitions() {
+    assert_eq!(big(&P), (BigUint::from(1_u8) << 256) - (1_u64 << 32) - 977_u16);
+    assert!(Affine::GENERATOR.is_on_curve_vartime());
+    assert!((Point::GENERATOR * Scalar::MAX + Point::GENERATOR).is_infinity());
+    assert_eq!(LAMBDA * LAMBDA + LAMBDA, Scalar::MAX);
+    let mut power = Scalar::ONE;
+    for beta in BETA_POWERS {
+        let image = Affine { x: Affine::GENERATOR.x * Fe(beta), y: Affine::GENERATOR.y };
+        assert_eq!(Some(image.to_compressed()), expected(power));
+        power = power * LAMBDA;
+    }
+}
+
+#[test]
+fn scalar_arithmetic_matches_big_integers() {
+    let n = &big(&N);
+    let mut scalars: Vec<_> = samples(5, 400).iter().map(Scalar::from_limbs_reduced).collect();
+    scalars.extend([Scalar::MAX, Scalar::MAX].into_iter().chain(extreme_scalars()));
+    for pair in scalars.windows(2) {
+        let (x, y) = (pair[0], pair[1]);
+        let (a, b) = (&big(&x.0), &big(&y.0));
+        assert_eq!(big(&(x + y).0), (a + b) % n);
+        assert_eq!(big(&(x - y).0), (a + n - b) % n);
+        assert_eq!(big(&(x * y).0), a * b % n);
+        assert_eq!(bool::from(x.is_high()), a * 2_u8 > *n);
+        assert_eq!(x.invert(), x.invert_vartime());
+        assert_eq!(big(&x.invert().0), a.modinv(n).unwrap_or_default());
+    }
+    for (offset, valid) in [(-1, true), (0, false), (1, false)] {
+        let value = crate::backend::limbs::to_be_bytes(&[
+            N[0].wrapping_add_signed(offset),
+            N[1],
+            N[2],
+            N[3],
+        ]);
+        assert_eq!(Scalar::from_be_bytes(value).is_ok(), valid);
+    }
+}
+
+#[test]
+fn inverses_roots_and_halves_are_right() {
+    let p = &big(&P);
+    for value in samples(6, 300).into_iter().chain(random_scalars(7, 100).iter().map(|k| k.0)) {
+        let (x, a) = (Fe(value), big(&value) % p);
+        let inverse = big(&x.invert().to_limbs());
+        assert_eq!(&inverse * &a % p, BigUint::from(a != BigUint::ZERO));
+        assert_eq!(inverse == BigUint::ZERO, a == BigUint::ZERO);
+        assert_eq!(big(&x.invert_vartime().to_limbs()), inverse);
+        assert_eq!(big(&x.half().to_limbs()) * 2_u8 % p, a);
+        let (root, is_root) = x.sqrt();
+        let square = if is_root.into() { a } else { p - a };
+        assert_eq!(big(&root.to_limbs()).pow(2) % p, square);
+        assert_eq!(x.is_square_vartime(), bool::from(is_root));
+    }
+}
+
+#[test]
+fn digits_add_up_to_the_scalar() {
+    for k in extreme_scalars().into_iter().chain(random_scalars(8, 2000)).chain([Scalar::ZERO]) {
+        let recoded = Recoded::new(&k);
+        let sum = digits::<u64>(|_| &recoded).iter().rev().fold(Scalar::ZERO, |sum, digit| {
+            let entry = (digit.entry() as usize).checked_sub(1).map_or([0, 0], |i| ENTRIES[i]);
+            sum * Scalar::from(9) + eisenstein(times_unit(entry, digit.0 >> 4))
+        });
+        assert_eq!(sum, k);
+    }
+}
+
+#[test]
+fn every_multiplication_matches_libsecp256k1() {
+    let [base, offset] = random_scalars(9, 2)[..] else { unreachable!() };
+    let (point, blinding) = (Point::mul_generator(&base), Blinding::new(offset, Fe(base.0)));
+    for k in
+        extreme_scalars().into_iter().chain(random_scalars(10, 20)).chain([Scalar::ZERO, offset])
+    {
+        let (plain, product) = (expected(k), expected(k * base));
+        assert_eq!(bytes(Point::mul_generator(&k)), plain);
+        assert_eq!(bytes(Point::mul_generator_vartime(&k)), plain);
+        assert_eq!(bytes(blinding.mul_generator(&k)), plain);
+        assert_eq!(bytes(point * k), product);
+        assert_eq!(bytes(point.mul_vartime(&k)), product);
+        assert_eq!(bytes(point.mul_add_generator_vartime(&k, &-(k * base))), None);
+        assert!(
+            (Point::INFINITY * k).is_infinity() && Point::INFINITY.mul_vartime(&k).is_infinity()
+        );
+    }
+}
+
+#[test]
+fn addition_is_complete() {
+    let k = random_scalars(11, 1)[0];
+    let scalars = [Scalar::ZERO, k, -k, k * LAMBDA, -k * LAMBDA, k + k];
+    for a in scalars {
+        for b in scalars {
+            let (p, q) = (Point::mul_generator(&a), Point::GENERATOR * b);
+            assert_eq!(bytes(p + q), expected(a + b));
+            assert_eq!(bytes(p.add_vartime(&q)), expected(a + b));
+            assert_eq!(p == q, a == b);
+            if let Some(q) = q.to_affine_vartime() {
+                assert_eq!(bytes(p.add_affine(&q)), expected(a + b));
+                assert_eq!(bytes(p.add_affine_vartime(&q)), expected(a + b));
+            }
+        }
+    }
+}
+
+#[test]
+fn x_only_multiplication_takes_fractions_and_refuses_the_twist() {
+    let [base, k, d] = random_scalars(12, 3)[..] else { unreachable!() };
+    let (x, d, product) = (affine(base).x, Fe(d.0), affine(base * k).x.to_bytes());
+    assert_eq!(mul_x_only(x, None, &k, false).map(Fe::to_bytes), Some(product));
+    assert_eq!(mul_x_only(x * d, Some(d), &k, true).map(Fe::to_bytes), Some(product));
+    assert!(mul_x_only(Fe::from_u64(5) * d, Some(d), &k, false).is_none());
+    assert!(mul_x_only(x, Some(Fe::ZERO), &k, false).is_none());
+}
+
+#[test]
+fn multi_scalar_multiplication_survives_repeats_and_cancellation() {
+    let (mut scalars, mut bases) = (random_scalars(13, 140), random_scalars(14, 140));
+    (scalars[1], bases[1]) = (scalars[0], bases[0]);
+    (scalars[3], bases[3]) = (scalars[2], -bases[2]);
+    (scalars[4], bases[5], scalars[6]) = (Scalar::ZERO, Scalar::ZERO, Scalar::MAX);
+    let mut points: Vec<_> = bases.iter().map(Point::mul_generator_vartime).collect();
+    points[7] = affine(bases[7]).into();
+    for count in [0, 1, 2, 4, 8, 9, 10, 18, 79, 80, 140] {
+        let total = (0..count).fold(Scalar::ZERO, |sum, i| sum + scalars[i] * bases[i]);
+        let terms = (0..count).map(|i| (scalars[i], points[i]));
+        assert_eq!(bytes(Point::multi_mul_vartime(terms)), expected(total), "{count} terms");
+    }
+}
+
+#[cfg(feature = "alloc")]
+mod batches {
+    use super::super::batch;
+    use super::*;
+    use crate::backend::tests::backends;
+
+    /// Around each lane count and each block of vectors.
+    const SIZES: [usize; 15] = [0, 1, 2, 3, 4, 5, 7, 8, 9, 17, 127, 128, 129, 256, 257];
+
+    fn all_bytes(points: &[Affine]) -> Vec<Option<[u8; 33]>> {
+        points.iter().map(|point| Some(point.to_compressed())).collect()
+    }
+
+    #[test]
+    fn multiplications_match_libsecp256k1_at_every_boundary() {
+        let scalars: Vec<_> =
+            extreme_scalars().into_iter().chain(random_scalars(15, 257)).take(257).collect();
+        let bases = random_scalars(16, 257);
+        let points: Vec<_> = bases.iter().copied().map(affine).collect();
+        let each =
+            |f: &dyn Fn(usize) -> Scalar| (0..257).map(|i| expected(f(i))).collect::<Vec<_>>();
+        let (plain, products) = (each(&|i| scalars[i]), each(&|i| scalars[i] * bases[i]));
+        let sums = each(&|i| scalars[i] + bases[i]);
+        for backend in backends() {
+            for len in SIZES {
+                let (points, scalars) = (&points[..len], &scalars[..len]);
+                assert_eq!(all_bytes(&batch::mul_generator(backend, scalars)), plain[..len]);
+                assert_eq!(all_bytes(&batch::mul(backend, points, scalars)), products[..len]);
+                let found = batch::add_generator_vartime(backend, points, scalars);
+                assert_eq!(
+                    all_bytes(&found.into_iter().flatten().collect::<Vec<_>>()),
+                    sums[..len]
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn shared_chains_give_the_same_products() {
+        let (scalars, bases) = (extreme_scalars(), random_scalars(17, 33));
+        let recoded: Vec<_> = scalars.iter().map(Recoded::new).collect();
+        let points: Vec<_> = bases.iter().copied().map(affine).collect();
+        for (wallets, rows) in
+            [(1, 9), (3, 5), (4, 0), (4, 17), (5, 33), (32, 1), (scalars.len(), 2)]
+        {
+            let pairs =
+                scalars[..wallets].iter().flat_map(|&k| bases[..rows].iter().map(move |&b| k * b));
+            let products: Vec<_> = pairs.map(expected).collect();
+            for backend in backends() {
+                let found = batch::mul_shared(backend, &points[..rows], &recoded[..wallets]);
+                assert_eq!(all_bytes(&found), products, "{backend}: {wallets} by {rows}");
+            }
+        }
+    }
+
+    #[test]
+    fn doublings_and_infinity_spare_their_neighbours() {
+        let (mut a, mut b, bases) =
+            (random_scalars(18, 21), random_scalars(19, 21), random_scalars(20, 21));
+        (b[1], b[4]) = (a[1] * bases[1], -(a[4] * bases[4]));
+        (a[8], b[9], a[10], b[10]) = (Scalar::ZERO, Scalar::ZERO, Scalar::ZERO, Scalar::ZERO);
+        b[20] = -(a[20] * bases[20]);
+        let points: Vec<_> = bases.iter().copied().map(affine).collect();
+        let sums: Vec<_> = (0..21).map(|i| expected(a[i] * bases[i] + b[i])).collect();
+        for backend in backends() {
+            let found = batch::mul_add_generator_vartime(backend, &points, &a, &b);
+            assert_eq!(
+                found.iter().map(|p| p.map(Affine::to_compressed)).collect::<Vec<_>>(),
+                sums
+            );
+        }
+    }
+
+    #[test]
+    fn prefixes_of_sums_include_equal_and_opposite_points() {
+        let mut scalars = random_scalars(21, 20);
+        (scalars[3], scalars[19]) = (scalars[2], -scalars[18]);
+        let points: Vec<_> = scalars.iter().copied().map(affine).collect();
+        let prefix = |k| expected(k).map(|key| u64::from_be_bytes(key[1..9].try_into().unwrap()));
+        let prefixes: Vec<_> =
+            scalars.windows(2).map(|k| [prefix(k[0] + k[1]), prefix(k[0] - k[1])]).collect();
+        let pairs: Vec<_> =
+            points.windows(2).map(|pair| [&pair[0], &pair[1]]).cycle().take(1030).collect();
+        for backend in backends() {
+            let found = batch::sum_prefixes_vartime(backend, &pairs, true);
+            assert!(found.iter().eq(prefixes.iter().cycle().take(1030)), "{backend}");
+        }
+    }
+
+    #[test]
+    fn lifting_matches_libsecp256k1() {
+        let xs = samples(22, 50).into_iter().filter_map(Fe::from_limbs_vartime);
+        let items: Vec<_> = xs.zip([false, true].into_iter().cycle()).collect();
+        let parse = |&(x, odd): &(Fe, bool)| {
+            let bytes = Affine { x, y: Fe::from_u64(odd.into()) }.to_compressed();
+            secp256k1::PublicKey::from_slice(&bytes)
+                .ok()
+                .map(|key| key.serialize_uncompressed()[33..].to_vec())
+        };
+        for backend in backends() {
+            for len in [0, 1, 2, 11, 12, 13, 24, 25, items.len()] {
+                let found = batch::lift_x_vartime(backend, &items[..len]);
+                let ys = found.iter().map(|point| point.map(|point| point.y.to_bytes().to_vec()));
+                assert!(ys.eq(items[..len].iter().map(parse)), "{backend}: {len}");
+            }
+        }
+    }
+}

@@ -30,7 +30,7 @@ const BIAS: [u64; 9] = {
 };
 
 const fn bound(index: usize) -> u64 {
-    if index == 8 { (1 << TOP_BITS) + (1 << 9) } else { (1 << BITS) + (1 << 18) }
+    if index == 8 { (1 << TOP_BITS) + (1 << 15) } else { (1 << BITS) + (1 << 18) }
 }
 
 /// The product of the low 32 bits of each lane.
@@ -72,7 +72,7 @@ fn reduce(column: impl Fn(usize) -> Ymm) -> Limbs {
         let sum = if k < 7 { column(k).add(folded[k]) } else { folded[k] }.add(carry);
         (limbs[k], carry) = (sum.low_bits(BITS), sum.shr(BITS));
     });
-    // Limb 7 was below 2^37, so this carry is within the top limb's bound.
+    // Limb 7 was below 2^44, so this carry is within the top limb's bound.
     limbs[8] = folded[8].low_bits(TOP_BITS).add(carry);
     limbs
 }

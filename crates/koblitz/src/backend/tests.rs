@@ -1,1 +1,163 @@
+//! Each back end's field arithmetic against big integers, at the extremes of its limbs.
 
+extern crate std;
+
+use std::vec::Vec;
+
+use num_bigint::BigUint;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+
+use super::element::Tight;
+use super::lanes::{Field, MAX_MAGNITUDE, Word};
+use super::limbs::U256;
+use super::portable::{self, FOLD, P, Portable};
+use super::{Backend, BackendError, Job};
+
+mod shared {
+    use crate as koblitz;
+    extern crate std;
+    include!("../../tests/engine/backends.rs");
+}
+pub(crate) use shared::backends;
+
+pub(crate) fn big(limbs: &[u64]) -> BigUint {
+    limbs.iter().rev().fold(BigUint::ZERO, |sum, &limb| (sum << 64) + limb)
+}
+
+/// Limbs that are often at or beside a carry boundary.
+pub(crate) fn edgy(rng: &mut ChaCha8Rng) -> U256 {
+    let special = [0, 0, 1, 2, !0, !0, !0, !1, FOLD, FOLD - 1, P[0], P[0] - 1, P[0] + 1, 1 << 63];
+    core::array::from_fn(|_| match rng.next_u32() % 4 {
+        0 => rng.next_u64(),
+        1 => !0 << (rng.next_u32() % 64) ^ !0 << (rng.next_u32() % 64),
+        _ => special[rng.next_u32() as usize % special.len()],
+    })
+}
+
+pub(crate) fn samples(seed: u64, count: usize) -> Vec<U256> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let near_p = |offset: i64| [P[0].wrapping_add_signed(offset), !0, !0, !0];
+    let fixed = [[0; 4], [1, 0, 0, 0], near_p(-1), P, near_p(1), [!0; 4]];
+    fixed.into_iter().chain(core::iter::repeat_with(|| edgy(&mut rng))).take(count).collect()
+}
+
+/// The number that raw limbs stand for in one lane.
+fn value<F: Field>(a: &Tight<F>, lane: usize) -> BigUint {
+    let limbs = a.0.as_ref();
+    let bits = 256_usize.div_ceil(limbs.len());
+    limbs.iter().rev().fold(BigUint::ZERO, |sum, limb| (sum << bits) + limb.to_array()[lane])
+}
+
+/// Tight limbs that `unpack` may never give: each is zero, its bound or random.
+fn raw<F: Field>(rng: &mut ChaCha8Rng, all_at_bound: bool) -> Tight<F> {
+    let mut a = Tight::<F>::small(0);
+    for (index, limb) in a.0.as_mut().iter_mut().enumerate() {
+        let bound = F::limb_bounds(index).0;
+        let lanes: [u64; 8] = core::array::from_fn(|_| match rng.next_u32() % 4 {
+            _ if all_at_bound => bound,
+            0 => 0,
+            1 => rng.next_u64() % bound,
+            _ => bound,
+        });
+        *limb = F::Word::gather(|lane| [lanes[lane]; 4])[0];
+    }
+    a
+}
+
+struct Model;
+
+impl Job for Model {
+    type Output = ();
+
+    fn run<F: Field>(self) {
+        let (p, mut rng) = (&big(&P), ChaCha8Rng::seed_from_u64(1));
+        let values = samples(2, 1200);
+        let unpacked = values.chunks(F::LANES).map(|values| {
+            let a = Tight::<F>::gather(|lane| values[lane]);
+            (0..F::LANES).for_each(|lane| assert_eq!(value(&a, lane), big(&values[lane])));
+            a
+        });
+        let mut inputs: Vec<_> = unpacked.collect();
+        inputs.extend((0..600 / F::LANES).map(|i| raw::<F>(&mut rng, i < 2)));
+
+        for pair in inputs.windows(2) {
+            let (a, b) = (&pair[0], &pair[1]);
+            let (product, square) = (a.mul_loose(b), a.square_loose());
+            let results = [
+                *a,
+                a.mul(b),
+                a.square(),
+                (a.loose() + b.loose()).carry(),
+                a.minus(b),
+                product.times(MAX_MAGNITUDE).carry(),
+                (-product.times(MAX_MAGNITUDE)).carry(),
+                (square.times(9) - product.times(17) - b.loose().times(2)).carry(),
+            ]
+            .map(|result| result.scatter());
+            let zeros = a.is_zero().to_array();
+            for lane in 0..F::LANES {
+                let (a, b) = (&value(a, lane), &value(b, lane));
+                let minus = |x: BigUint| p - x % p;
+                let expected = [
+                    a.clone(),
+                    a * b,
+                    a * a,
+                    a + b,
+                    a + minus(b.clone()),
+                    a * b * MAX_MAGNITUDE,
+                    minus(a * b * MAX_MAGNITUDE),
+                    a * a * 9_u8 + minus(a * b * 17_u8 + b * 2_u8),
+                ];
+                for (case, (result, expected)) in results.iter().zip(expected).enumerate() {
+                    assert_eq!(big(&result[lane]), expected % p, "case {case}: {a:x}, {b:x}");
+                }
+                assert_eq!(zeros[lane], if a % p == BigUint::ZERO { !0 } else { 0 });
+            }
+        }
+    }
+}
+
+#[test]
+fn field_arithmetic_matches_big_integers() {
+    backends().into_iter().for_each(|backend| backend.run(Model));
+}
+
+#[test]
+fn plain_and_accelerated_products_agree_with_big_integers() {
+    let p = big(&P);
+    for pair in samples(3, 4000).windows(2) {
+        let (a, b) = (&pair[0], &pair[1]);
+        let (product, square) = (big(a) * big(b) % &p, big(a).pow(2) % &p);
+        assert_eq!(big(&portable::product_plain(a, b)) % &p, product);
+        assert_eq!(big(&Portable::product(a, b)) % &p, product);
+        assert_eq!(big(&portable::self_product_plain(a)) % &p, square);
+        assert_eq!(big(&Portable::self_product(a)) % &p, square);
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+#[should_panic = "a sum may overflow its limbs"]
+fn a_sum_that_could_overflow_is_caught_even_with_small_values() {
+    let one = Tight::<Portable>::small(1).loose();
+    (one.times(MAX_MAGNITUDE) + one).carry();
+}
+
+#[test]
+fn the_expected_back_ends_are_available() {
+    let expected = std::env::var("KOBLITZ_EXPECT_BACKENDS").unwrap_or("portable".into());
+    for name in expected.split(',') {
+        assert_eq!(name.parse().map(Backend::name), Ok(name));
+    }
+}
+
+#[test]
+fn a_name_gives_a_back_end_or_says_why_not() {
+    assert_eq!("neon".parse::<Backend>(), Err(BackendError::Unknown));
+    assert_eq!("auto".parse(), Ok(Backend::best()));
+    for &name in Backend::NAMES {
+        let available = Backend::available().find(|backend| backend.name() == name);
+        assert_eq!(name.parse(), available.ok_or(BackendError::Unavailable { name }));
+    }
+}

@@ -28,7 +28,7 @@ pub(super) fn first_tweaks(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> 
     if lanes_win { in_lanes(backend, secrets) } else { one_by_one(secrets) }
 }
 
-pub(crate) fn one_by_one(secrets: &[Affine]) -> Vec<Scalar> {
+fn one_by_one(secrets: &[Affine]) -> Vec<Scalar> {
     let mut bytes = Zeroizing::new([0; 33]);
     let tweak = |secret: &Affine| {
         *bytes = secret.to_compressed();
@@ -37,7 +37,7 @@ pub(crate) fn one_by_one(secrets: &[Affine]) -> Vec<Scalar> {
     secrets.iter().map(tweak).collect()
 }
 
-pub(crate) fn in_lanes(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
+fn in_lanes(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
     const STATE: [u32; 8] = midstate(TAG);
     /// The tag's block, the point and the counter.
     const MESSAGE_BITS: u32 = 8 * (64 + 33 + 4);
@@ -67,4 +67,23 @@ pub(crate) fn in_lanes(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
         }));
     }
     tweaks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arith::Fe;
+    use crate::backend::tests::{backends, samples};
+
+    #[test]
+    fn both_ways_to_hash_agree() {
+        let values = samples(30, 34);
+        let secrets: Vec<_> =
+            values.windows(2).map(|v| Affine { x: Fe(v[0]), y: Fe(v[1]) }).collect();
+        for backend in backends() {
+            for len in [0, 1, 15, 16, 17, 33] {
+                assert_eq!(in_lanes(backend, &secrets[..len]), one_by_one(&secrets[..len]));
+            }
+        }
+    }
 }

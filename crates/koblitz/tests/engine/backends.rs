@@ -1,0 +1,13 @@
+// The back ends that a test loops over. The unit tests include this file too.
+
+use std::vec::Vec;
+
+use koblitz::Backend;
+
+/// All that this CPU has, or those named in `KOBLITZ_TEST_BACKENDS`, which it must then have.
+pub fn backends() -> Vec<Backend> {
+    match std::env::var("KOBLITZ_TEST_BACKENDS") {
+        Ok(names) => names.split(',').map(|name| name.parse().expect(name)).collect(),
+        Err(_) => Backend::available().collect(),
+    }
+}
