@@ -6,7 +6,7 @@
 //! use koblitz_chain::{Job, NamedWallet, Source};
 //!
 //! # let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/regtest");
-//! let wallet = NamedWallet::from_file(format!("{example}/wallet.json"), 0)?;
+//! let wallet = NamedWallet::from_file(format!("{example}/wallet.json"), [])?;
 //! let mut source = Source::open(format!("{example}/blocks"))?;
 //! let mut payments = vec![];
 //! let summary = Job::new().scan(&mut source, &[wallet], |found, _progress| {

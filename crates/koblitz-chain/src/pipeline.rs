@@ -131,3 +131,67 @@ impl Drop for SetOnDrop<'_> {
         self.0.store(true, Ordering::Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_and_workers_stay_within_the_window() {
+        for threads in [1, 2, 16] {
+            let (taken, mut delivered) = (AtomicUsize::new(0), 0);
+            let items = (0..2000).map(|_| Ok(taken.fetch_add(1, Ordering::SeqCst)));
+            let work = |n: usize| {
+                if n.is_multiple_of(7) {
+                    thread::yield_now();
+                }
+                Ok(n)
+            };
+            let sink = |n| {
+                assert_eq!(n, delivered);
+                assert!(taken.load(Ordering::SeqCst) <= delivered + threads * WINDOW_PER_THREAD);
+                delivered += 1;
+                Ok(())
+            };
+            ordered(items, threads, &Cancel::new(), work, sink).unwrap();
+            assert_eq!(delivered, 2000);
+        }
+    }
+
+    #[test]
+    fn the_first_error_ends_an_endless_source_after_all_before_it() {
+        for threads in [1, 2, 16] {
+            let mut delivered = vec![];
+            let work = |n: u64| if n < 100 { Ok(n) } else { Err(Error::malformed(n)) };
+            let sink = |n| {
+                delivered.push(n);
+                Ok(())
+            };
+            let error = ordered((0..).map(Ok), threads, &Cancel::new(), work, sink).unwrap_err();
+            assert_eq!((error.to_string(), delivered), ("100".into(), (0..100).collect()));
+        }
+    }
+
+    #[test]
+    fn cancelling_ends_an_endless_source() {
+        for threads in [1, 4] {
+            let cancel = Cancel::new();
+            let sink = |_: u64| {
+                cancel.cancel();
+                Ok(())
+            };
+            let error = ordered((0..).map(Ok), threads, &cancel, Ok, sink).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Cancelled);
+        }
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_and_hangs_nothing() {
+        let broken = |n: u64| if n == 50 { panic!("planted") } else { Ok(n) };
+        let cancel = Cancel::new();
+        assert!(catch_unwind(|| ordered((0..).map(Ok), 4, &cancel, broken, |_| Ok(()))).is_err());
+        assert!(catch_unwind(|| ordered((0..).map(broken), 4, &cancel, Ok, |_| Ok(()))).is_err());
+    }
+}

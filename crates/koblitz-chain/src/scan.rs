@@ -149,3 +149,87 @@ pub(crate) fn payments(
         })
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use koblitz::silent_payments::{Rows, ScanError, ScanKeys};
+
+    use super::*;
+    use crate::ErrorKind;
+    use crate::batch::OutputColumn;
+
+    const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/regtest");
+
+    fn wallet() -> NamedWallet {
+        NamedWallet::from_file(format!("{EXAMPLE}/wallet.json"), []).unwrap()
+    }
+
+    fn batches() -> Vec<Batch> {
+        let mut batches = vec![];
+        let keep = |batch: &Batch, _| {
+            batches.push(batch.clone());
+            Ok(())
+        };
+        Job::new().tweaks(&mut Source::open(EXAMPLE).unwrap(), keep).unwrap();
+        batches
+    }
+
+    fn scan(
+        job: Job,
+        batches: Vec<Batch>,
+        wallets: &[NamedWallet],
+    ) -> Result<(Vec<Found>, Summary)> {
+        let (mut source, mut all) = (Source::from_batches(batches.into_iter().map(Ok)), vec![]);
+        let summary = job.scan(&mut source, wallets, |found, _| {
+            all.extend_from_slice(found);
+            Ok(())
+        })?;
+        Ok((all, summary))
+    }
+
+    #[test]
+    fn prefixes_give_one_candidate_for_each_paying_transaction() {
+        let (whole, _) = scan(Job::new(), batches(), &[wallet()]).unwrap();
+        let mut expected: Vec<_> =
+            whole.into_iter().map(|f| Found { payment: None, ..f }).collect();
+        expected.dedup();
+
+        let mut batches = batches();
+        for batch in &mut batches {
+            batch.outputs = OutputColumn::Prefixes(batch.rows().flat_map(Row::prefixes).collect());
+        }
+        let (found, summary) = scan(Job::new(), batches, &[wallet()]).unwrap();
+        assert_eq!((found.len(), summary.prefix_rows), (31, 33));
+        assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn wallets_beyond_one_pass_keep_their_places() {
+        let wallets: Vec<_> = (0..=WALLETS_PER_PASS).map(|_| wallet()).collect();
+        let (found, _) = scan(Job::new().from(111).to(112), batches(), &wallets).unwrap();
+        let places = found.iter().map(|found| (found.height.unwrap(), found.wallet));
+        assert!(
+            places.eq([111, 112].into_iter().flat_map(|h| (0..wallets.len()).map(move |w| (h, w))))
+        );
+    }
+
+    #[test]
+    fn a_failing_matcher_fails_the_scan() {
+        struct Broken;
+        impl Matcher for Broken {
+            fn find(&self, _: &[&ScanKeys], _: &Rows) -> Result<Vec<Hit>, ScanError> {
+                Err(ScanError::InvalidOffsets)
+            }
+            fn prefers_keys(&self, _: &[&ScanKeys]) -> bool {
+                false
+            }
+            fn batch_rows(&self) -> usize {
+                8
+            }
+        }
+        let error = scan(Job::new().matcher(Arc::new(Broken)), batches(), &[wallet()]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Engine);
+    }
+}

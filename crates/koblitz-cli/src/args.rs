@@ -75,6 +75,6 @@ pub struct LabelArgs {
 
 impl LabelArgs {
     pub fn load(&self, path: &std::path::Path) -> Result<NamedWallet> {
-        NamedWallet::from_file(path, self.labels.unwrap_or(0))
+        NamedWallet::from_file(path, 0..=self.labels.unwrap_or(0))
     }
 }

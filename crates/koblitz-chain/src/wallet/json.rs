@@ -132,7 +132,8 @@ pub(super) fn parse(text: &str) -> Result<Content> {
         }
         Ok(address.network())
     })?;
-    let labels = fields.get("labels", labels)?.unwrap_or_default();
+    let mut labels = fields.get("labels", labels)?.unwrap_or_default();
+    labels.sort_unstable();
     let birth_height = fields.get("birth_height", number)?;
     Ok(Content { scan, spend, labels, max_label: 0, network, birth_height })
 }

@@ -22,12 +22,14 @@ pub struct NamedWallet {
     wallet: Wallet,
     network: Option<Network>,
     birth_height: Option<u32>,
+    has_added_labels: bool,
 }
 
 /// What either form of file holds.
 struct Content {
     scan: SecretKey,
     spend: PublicKey,
+    /// Sorted.
     labels: Vec<u32>,
     max_label: u32,
     network: Option<Network>,
@@ -37,24 +39,41 @@ struct Content {
 impl NamedWallet {
     /// A wallet for any network, with no birth height.
     pub fn new(name: impl Into<String>, wallet: Wallet) -> Self {
-        Self { name: name.into(), wallet, network: None, birth_height: None }
+        Self {
+            name: name.into(),
+            wallet,
+            network: None,
+            birth_height: None,
+            has_added_labels: false,
+        }
     }
 
-    /// Reads an `sp(...)` descriptor or wallet JSON, and adds the labels 0 to `max_label` to its own.
-    pub fn parse(name: impl Into<String>, text: &str, max_label: u32) -> Result<Self> {
+    /// Reads an `sp(...)` descriptor or wallet JSON, and adds `labels` to its own.
+    pub fn parse(
+        name: impl Into<String>,
+        text: &str,
+        labels: impl IntoIterator<Item = u32>,
+    ) -> Result<Self> {
         let name = name.into();
         let text = text.trim_start_matches('\u{feff}');
         let is_json = text.trim_start().starts_with('{');
         let content = if is_json { json::parse(text) } else { descriptor(text) };
         let content = content.map_err(|error| error.in_file(&name))?;
-        let labels = content.labels.into_iter().chain(0..=max_label.max(content.max_label));
-        let wallet = Wallet::new(content.scan, content.spend, labels)
-            .map_err(|error| Error::limit(error).in_file(&name))?;
-        Ok(Self { name, wallet, network: content.network, birth_height: content.birth_height })
+        let Content { scan, spend, labels: listed, max_label, network, birth_height } = content;
+        let is_new = |label: &u32| *label > max_label && listed.binary_search(label).is_err();
+        let mut added = labels.into_iter().filter(is_new).peekable();
+        let has_added_labels = added.peek().is_some();
+        let labels = (0..=max_label).chain(listed.iter().copied()).chain(added);
+        let wallet =
+            Wallet::new(scan, spend, labels).map_err(|error| Error::limit(error).in_file(&name))?;
+        Ok(Self { name, wallet, network, birth_height, has_added_labels })
     }
 
     /// As [`parse`](Self::parse), from a file. The path becomes the name.
-    pub fn from_file(path: impl AsRef<Path>, max_label: u32) -> Result<Self> {
+    pub fn from_file(
+        path: impl AsRef<Path>,
+        labels: impl IntoIterator<Item = u32>,
+    ) -> Result<Self> {
         let name = path.as_ref().display().to_string();
         let text = File::open(path).map_err(Error::from).and_then(read_text).map_err(|error| {
             // Someone who gave a key in place of a path should not find it in a log as well.
@@ -65,7 +84,7 @@ impl NamedWallet {
                 false => error.in_file(&name),
             }
         })?;
-        Self::parse(name, &text, max_label)
+        Self::parse(name, &text, labels)
     }
 
     /// The wallet files in a folder, sorted: every entry but hidden ones and subfolders.
@@ -98,6 +117,11 @@ impl NamedWallet {
     /// The network that the file is for, if it says.
     pub fn network(&self) -> Option<Network> {
         self.network
+    }
+
+    /// Whether the wallet has labels that its file lacks.
+    pub fn has_added_labels(&self) -> bool {
+        self.has_added_labels
     }
 
     /// The height below which the wallet was never paid, if the file says.

@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let named = NamedWallet::from_file(&args.wallet, 0)?;
+    let named = NamedWallet::from_file(&args.wallet, args.label)?;
     let network = args.network.map(koblitz_chain::Network::addresses).or(named.network());
     let network = network.unwrap_or_else(|| {
         note("the wallet file names no network, so this address is for mainnet; see --network");
@@ -34,13 +34,13 @@ pub fn run(args: Args) -> Result<()> {
 
     if label == 0 {
         note("label 0 marks change: never give this address to anyone");
-    } else if !named.wallet().labels().contains(&label) {
+    } else if named.has_added_labels() {
         note(&format!(
             "the wallet file lacks label {label}. Add it there, or scan with --labels {label}: \
              else payments to this address are not found"
         ));
     }
-    let address = named.labeled_address(network, label);
+    let address = named.wallet().labeled_address(network, label);
     let address = address.map_err(|error| Error::new(ErrorKind::Malformed, error))?;
     print(&format!("{address}\n"))
 }

@@ -1,0 +1,142 @@
+//! Tweak tables as people save them, and broken ones.
+
+use crate::support::*;
+
+fn each_line(text: &str, change: impl Fn(Vec<&str>) -> String) -> String {
+    text.lines().map(|line| change(line.split(',').collect()) + "\n").collect()
+}
+
+/// The clean table with one cell replaced.
+fn with_cell(line: usize, column: usize, cell: &str) -> String {
+    let table = table();
+    let mut rows: Vec<Vec<_>> = table.lines().map(|line| line.split(',').collect()).collect();
+    rows[line - 1][column] = cell;
+    rows.iter().map(|row| row.join(",") + "\n").collect()
+}
+
+/// x = 5 is not on the curve.
+fn off_curve() -> String {
+    format!("02{:064x}", 5)
+}
+
+#[test]
+fn oddly_saved_tables_give_the_same_payments() {
+    let clean = table();
+    let (header, body) = clean.split_once('\n').unwrap();
+    let prefixed = each_line(body, |c| format!("{},0x{},0X{},{}", c[0], c[1], c[2], c[3]));
+    let variants: Vec<(&str, Vec<u8>)> = vec![
+        ("clean", clean.clone().into()),
+        ("no last newline", clean.trim_end().into()),
+        ("BOM and CRLF", format!("\u{feff}{}", clean.replace('\n', "\r\n")).into()),
+        ("CR", clean.replace('\n', "\r").into()),
+        ("semicolons", format!("sep=;\n{}", clean.replace(',', ";")).into()),
+        ("tabs in UTF-16", utf16(&clean.replace(',', "\t"))),
+        ("upper case", clean.to_uppercase().into()),
+        ("0x", format!("{header}\n{prefixed}").into()),
+        ("blank and empty rows", clean.replace('\n', "\n\n,,,\n , ,\"\",\n").into()),
+        ("title", format!("\"Export, of txid and tweak\n[1];x\n\n{clean}").into()),
+        ("padding", clean.replace(',', " ,\u{a0} ").into()),
+        ("quotes", each_line(&clean, |c| format!("\"{}\"", c.join("\",\""))).into()),
+        ("reordered", each_line(&clean, |c| [c[3], "x", c[2], c[0], c[1], ""].join(",")).into()),
+        (
+            "notes",
+            each_line(&clean, |c| format!("5\" disk,\"a,\"\"b\"\"\nc\",{}", c.join(","))).into(),
+        ),
+        ("header again", clean.replacen("\n109", &format!("\n\u{feff}{header}\n109"), 1).into()),
+        ("zstd", zstd::encode_all(clean.as_bytes(), 1).unwrap()),
+    ];
+    for (name, bytes) in variants {
+        let run = scan("-").input(bytes).run();
+        assert_eq!(run.code, Some(0), "{name}: {}", run.err);
+        assert_eq!(run.payments(), expected_payments(), "{name}");
+    }
+}
+
+#[test]
+fn unknown_values_stay_empty() {
+    let keys = |cell: &str| {
+        let keys = cell.split(' ').map(|entry| entry.split(':').nth(1).unwrap_or(entry));
+        keys.collect::<Vec<_>>().join(" ")
+    };
+    let bare = each_line(&table(), |c| [c[1], c[2], &keys(c[3])].join(","));
+    let run = scan("-").input(&*bare).ok().says(&["no heights"]);
+    assert_eq!(select(&run.out, "height,vout,value"), [",,"; 37]);
+    assert_eq!(select(&run.out, "output_key"), select(&text(regtest("matches.csv")), "output_key"));
+    scan("-").input(bare).words("--from 5").fails(&["`height` column"]);
+}
+
+#[test]
+fn a_range_filters_rows() {
+    let run = scan("-").input(table()).words("--from 104 --to 108").ok();
+    assert_eq!(run.says(&["heights 104 to 107, as listed"]).payments(), expected_within(104, 108));
+    scan("-").input(with_cell(4, 0, "")).words("--to 108").fails(&["line 4", "need heights"]);
+}
+
+#[test]
+fn a_bad_cell_is_reported_with_its_line() {
+    let key = "ab".repeat(32);
+    let cases = [
+        (2, off_curve(), "not a point on the curve"),
+        (2, format!("02{}", "ff".repeat(32)), "not a point on the curve"),
+        (2, format!("04{key}"), "02 or 03"),
+        (2, key.clone(), "expected 66 hex digits, found 64"),
+        (2, String::new(), "tweak"),
+        (1, format!("{}zz", &key[2..]), "txid: character 63"),
+        (1, "1.2E+63".into(), "txid"),
+        (0, "-1".into(), "height"),
+        (3, String::new(), "empty"),
+        (3, format!("0:{key}:1 1:{}:1", &key[..16]), "entry 2: key"),
+        (3, format!("0:{key}:0.5"), "satoshis"),
+        (3, format!("0:{key}:1,000"), "5 cells"),
+        (3, format!("\"0:{key}:1"), "never closed"),
+    ];
+    let scratch = Scratch::new();
+    for (column, cell, cause) in cases {
+        let path = scratch.write("bad.csv", with_cell(20, column, &cell));
+        scan(&path).fails(&["bad.csv: line 20", cause]);
+        tweaks(&path).fails(&["bad.csv: line 20", cause]);
+    }
+}
+
+#[test]
+fn rows_are_never_dropped_in_silence() {
+    let clean = table();
+    let (header, body) = clean.split_once('\n').unwrap();
+    scan("-").input(body).fails(&["no header"]);
+    scan("-").input(format!("{body}{header}\n")).fails(&["no header"]);
+    scan("-").input(clean.replacen("tweak", "key", 1)).fails(&["line 1", "no `tweak` column"]);
+    scan("-").input(clean.replacen("height", "txid", 1)).fails(&["two `txid`"]);
+    let stray_quotes = format!("{header},note\n{}", each_line(body, |c| c.join(",") + ",\""));
+    scan("-").input(stray_quotes).fails(&["line 2", "runs on"]);
+    let packed = zstd::encode_all(clean.as_bytes(), 1).unwrap();
+    scan("-").input(&packed[..packed.len() - 9]).fails(&["cannot be decoded"]);
+    scan("-").input(format!("{header}\n{}", "a".repeat(5 << 20))).fails(&["line 2", "4 MiB"]);
+    scan("-").input(header).ok().says(&["0 tweak rows"]);
+}
+
+#[test]
+fn long_tables_keep_their_order_and_line_numbers() {
+    const COPIES: usize = 60;
+    let clean = table();
+    let (header, body) = clean.split_once('\n').unwrap();
+    let body = each_line(body, |c| c.join(",") + ",\"two\nlines\"");
+    let long = format!("{header},note\n{}", body.repeat(COPIES));
+    let scratch = Scratch::new();
+    let path = scratch.write("long.csv", &long);
+    for threads in ["--threads 1", "--threads 2", "--threads 16"] {
+        assert_eq!(
+            scan(&path).words(threads).ok().payments(),
+            vec![expected_payments(); COPIES].concat()
+        );
+        assert_eq!(
+            tweaks("-").input(&*long).words(threads).ok().out.lines().count(),
+            1 + 33 * COPIES
+        );
+    }
+
+    let broken = format!("{long}1,{0},{1},0:{0}:1\n{body}", "ab".repeat(32), off_curve());
+    let line = format!("line {}:", 2 + 2 * 33 * COPIES);
+    let call = koblitz("scan - --threads 4 --format json --wallet").arg(regtest("wallet.json"));
+    let run = call.input(broken).fails(&[&line]);
+    assert!(run.out.starts_with('[') && !run.out.contains(']'), "partial JSON must not parse");
+}
