@@ -17,6 +17,8 @@ pub enum Error {
     },
     /// A message digest is not 32 bytes long.
     InvalidMessage,
+    /// A MuSig2 nonce, or the randomness for one, is malformed or zero.
+    InvalidNonce,
     /// A parity is neither 0 nor 1.
     InvalidParityValue,
     /// A public key has the wrong length or tag, or is not on the curve.
@@ -29,6 +31,8 @@ pub enum Error {
     InvalidScalar,
     /// A secret key has the wrong length, is zero, or is not below the group order.
     InvalidSecretKey,
+    /// A shared secret is not 32 bytes long.
+    InvalidSharedSecret,
     /// A signature is malformed, or a number in it is out of range.
     InvalidSignature,
     /// A tweak is out of range, or turns the key into zero or infinity.
@@ -40,6 +44,8 @@ pub enum Error {
     },
     /// An address was requested for a label that the wallet does not scan for.
     UnknownLabel(u32),
+    /// A MuSig2 signer is not the one that the nonce was made for, or is not among the keys.
+    WrongSigner,
 }
 
 impl fmt::Display for Error {
@@ -49,6 +55,7 @@ impl fmt::Display for Error {
             Self::IncorrectProof => "the proof does not verify",
             Self::InvalidHex { digits } => return write!(f, "expected {digits} hex digits"),
             Self::InvalidMessage => "a message digest must be 32 bytes long",
+            Self::InvalidNonce => "the nonce is malformed or zero",
             Self::InvalidParityValue => "a parity must be 0 or 1",
             Self::InvalidPublicKey => "the public key is malformed or not on the curve",
             Self::InvalidPublicKeySum => "the public keys sum to the point at infinity",
@@ -57,12 +64,14 @@ impl fmt::Display for Error {
             Self::InvalidSecretKey => {
                 "a secret key must be 32 bytes, above zero and below the group order"
             }
-            Self::InvalidSignature => "the signature is malformed",
+            Self::InvalidSharedSecret => "a shared secret must be 32 bytes long",
+            Self::InvalidSignature => "the signature is malformed or out of range",
             Self::InvalidTweak => "the tweak is out of range or gives an invalid key",
             Self::TooManyLabels { limit } => {
                 return write!(f, "a wallet holds at most {limit} labels");
             }
             Self::UnknownLabel(m) => return write!(f, "the wallet does not scan for label {m}"),
+            Self::WrongSigner => "the key pair does not belong to this nonce or list of keys",
         })
     }
 }

@@ -11,16 +11,24 @@
 //! ```
 
 mod constant;
+mod drbg;
 mod stream;
 
 use hmac::{Hmac, KeyInit, Mac};
+use ripemd::{Digest, Ripemd160};
 
 pub(crate) use constant::{ROUND_CONSTANTS, midstate};
+pub(crate) use drbg::Drbg;
 pub use stream::Sha256;
 
 /// SHA-256 of `data`.
 pub fn sha256(data: &[u8]) -> [u8; 32] {
     Sha256::new().finalize_with(&[data])
+}
+
+/// RIPEMD-160 of SHA-256, by which scripts and BIP-32 name keys.
+pub(crate) fn hash160(data: &[u8]) -> [u8; 20] {
+    Ripemd160::digest(sha256(data)).into()
 }
 
 /// HMAC-SHA-256 of `data` under a key of any length.

@@ -47,6 +47,13 @@ impl Sha256 {
         self.buffer[..tail.len()].copy_from_slice(tail);
     }
 
+    /// A copy whose state is declared public. Only whole blocks may have been absorbed, so that no
+    /// input is left in the buffer.
+    pub(crate) fn declassify(&self) -> Self {
+        debug_assert!(self.length.is_multiple_of(64));
+        Self { state: crate::ct::declassify(self.state), buffer: [0; 64], length: self.length }
+    }
+
     /// The digest of everything absorbed.
     pub fn finalize(mut self) -> [u8; 32] {
         self.finalize_with(&[])
@@ -54,7 +61,7 @@ impl Sha256 {
 
     /// Absorbs `parts` and pads. It works in place, since a move would leave an unwiped copy.
     #[inline]
-    pub(super) fn finalize_with(&mut self, parts: &[&[u8]]) -> [u8; 32] {
+    pub(crate) fn finalize_with(&mut self, parts: &[&[u8]]) -> [u8; 32] {
         for part in parts {
             self.update(part);
         }

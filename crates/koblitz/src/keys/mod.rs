@@ -1,6 +1,7 @@
 //! Secret keys, public keys and key pairs. Each is validated when it is made.
 
 mod keypair;
+mod nonce;
 mod public;
 mod secret;
 mod x_only;

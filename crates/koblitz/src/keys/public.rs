@@ -25,7 +25,7 @@ pub struct PublicKey(pub(crate) Affine);
 impl PublicKey {
     /// `key` times the generator, in constant time.
     pub fn from_secret_key(key: &SecretKey) -> Self {
-        Self::publish(&Point::mul_generator(&key.0).to_affine().0)
+        Self::publish(&key.point(None))
     }
 
     /// Wraps a secret multiple of the generator.

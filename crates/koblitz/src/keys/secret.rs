@@ -8,7 +8,7 @@ use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
 
 use super::{Keypair, Parity, PublicKey, XOnlyPublicKey};
 use crate::hex::{self, redact_debug};
-use crate::{Error, Scalar, ct};
+use crate::{Error, Scalar, bytes, ct};
 
 /// A number from 1 to n − 1. It is wiped on drop, and is deliberately not `Copy` or `Display`.
 ///
@@ -27,10 +27,8 @@ pub struct SecretKey(pub(crate) Scalar);
 impl SecretKey {
     /// Draws a uniformly random key.
     pub fn new<R: CryptoRng + ?Sized>(rng: &mut R) -> Self {
-        let mut bytes = Zeroizing::new([0; 32]);
         loop {
-            rng.fill_bytes(&mut *bytes);
-            if let Ok(key) = Self::parse(&bytes) {
+            if let Ok(key) = Self::parse(&bytes::random(rng)) {
                 return key;
             }
         }
@@ -57,7 +55,7 @@ impl SecretKey {
     }
 
     /// `scalar` as a key, unless it is zero or `invalid` is set.
-    pub(crate) fn checked(scalar: Scalar, invalid: Choice) -> Option<Self> {
+    fn checked(scalar: Scalar, invalid: Choice) -> Option<Self> {
         let key = Self(scalar);
         // Public: whether a value is a valid key. The caller sees it, or throws the value away.
         (!ct::reveal(invalid | key.0.is_zero())).then_some(key)

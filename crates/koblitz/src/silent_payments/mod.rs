@@ -1,9 +1,51 @@
-//! Silent payments (BIP-352).
+//! Silent payments (BIP-352): addresses, descriptors, sending and scanning.
+//!
+//! A [`Wallet`] finds payments in one transaction or in [`Rows`] of many. Below it, a [`Scanner`]
+//! works on bare [`ScanKeys`], for any number of wallets at once.
+//!
+//! ```
+//! use koblitz::silent_payments::{self as sp, Input, Network, Scanner, SenderInput, Wallet};
+//! use koblitz::{Backend, SecretKey};
+//!
+//! // The recipient publishes one address.
+//! let scan = SecretKey::from_secret_bytes([1; 32])?;
+//! let spend = SecretKey::from_secret_bytes([2; 32])?;
+//! let wallet = Wallet::new(scan, spend.public_key(), [])?;
+//! let address = wallet.address(Network::Mainnet).to_string();
+//!
+//! // The sender derives an output key from the coins being spent, here one taproot output.
+//! let coin = SecretKey::from_secret_bytes([3; 32])?;
+//! let script = [&[0x51, 0x20], &coin.x_only_public_key().0.to_byte_array()[..]].concat();
+//! let outpoint = [4; 36];
+//! let keys = sp::send(&[SenderInput::with_key(outpoint, &script, &coin)], &[address.parse()?])?;
+//!
+//! // The recipient finds the output in the signed transaction, and can spend it.
+//! let tweak = sp::tweak(&[Input::new(outpoint, &script, &[], &[&[5; 64]])])?;
+//! let scanner = Scanner::new(Backend::best());
+//! let payments = wallet.payments(&scanner, &tweak, &[keys[0].to_byte_array()]);
+//! assert_eq!(payments[0].spending_key(&spend)?.x_only_public_key().0, keys[0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod address;
+mod bech32m;
+#[cfg(feature = "alloc")]
+mod descriptor;
 #[cfg(feature = "alloc")]
 mod scan;
 #[cfg(feature = "alloc")]
-mod tweak;
-
+mod send;
 #[cfg(feature = "alloc")]
-pub use {scan::*, tweak::*};
+mod tweak;
+#[cfg(feature = "alloc")]
+mod wallet;
+
+pub use address::{Address, AddressError, Network};
+#[cfg(feature = "alloc")]
+pub use {
+    descriptor::{Descriptor, DescriptorError, DescriptorErrorKind},
+    scan::*,
+    send::{SendError, SenderInput, send},
+    tweak::*,
+    wallet::{MAX_LABELS, Payment, Wallet},
+};

@@ -1,0 +1,32 @@
+//! Small helpers for fixed-size encodings.
+
+/// Joins `parts`, whose lengths must add up to `N`.
+#[inline(always)]
+pub(crate) fn concat<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
+    let mut bytes = [0; N];
+    let mut used = 0;
+    for part in parts {
+        bytes[used..][..part.len()].copy_from_slice(part);
+        used += part.len();
+    }
+    debug_assert_eq!(used, N);
+    bytes
+}
+
+/// Cuts `bytes` into two arrays, whose lengths must add up to `N`.
+#[inline(always)]
+pub(crate) fn split<const N: usize, const A: usize, const B: usize>(
+    bytes: &[u8; N],
+) -> (&[u8; A], &[u8; B]) {
+    const { assert!(A + B == N) };
+    (bytes.first_chunk().expect("A <= N"), bytes.last_chunk().expect("B <= N"))
+}
+
+/// 32 random bytes, wiped on drop.
+pub(crate) fn random<R: rand_core::CryptoRng + ?Sized>(
+    rng: &mut R,
+) -> zeroize::Zeroizing<[u8; 32]> {
+    let mut bytes = zeroize::Zeroizing::new([0; 32]);
+    rng.fill_bytes(&mut *bytes);
+    bytes
+}

@@ -1,0 +1,113 @@
+//! The DER encoding of a pair of 256-bit integers.
+
+use core::ops::Deref;
+
+use super::Signature;
+use crate::Error;
+use crate::hex::{compare_as_bytes, display_as_hex};
+
+pub(super) const MAX_LENGTH: usize = 72;
+const SEQUENCE: u8 = 0x30;
+const INTEGER: u8 = 0x02;
+
+/// A DER signature, held without allocation. It dereferences to its bytes.
+#[derive(Clone, Copy)]
+pub struct SerializedSignature {
+    buffer: [u8; MAX_LENGTH],
+    length: usize,
+}
+
+impl SerializedSignature {
+    /// Parses the signature back.
+    pub fn to_signature(&self) -> Result<Signature, Error> {
+        Signature::from_der(self)
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        self.buffer[self.length..][..bytes.len()].copy_from_slice(bytes);
+        self.length += bytes.len();
+    }
+}
+
+impl Deref for SerializedSignature {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.buffer[..self.length]
+    }
+}
+
+impl AsRef<[u8]> for SerializedSignature {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+display_as_hex!(SerializedSignature, deref);
+compare_as_bytes!(SerializedSignature, deref);
+
+fn without_leading_zeros(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.iter().take_while(|&&byte| byte == 0).count()..]
+}
+
+pub(super) fn serialize(pair: &[[u8; 32]; 2]) -> SerializedSignature {
+    let mut der = SerializedSignature { buffer: [0; MAX_LENGTH], length: 2 };
+    for integer in pair {
+        let digits = without_leading_zeros(integer);
+        let padding = usize::from(digits.first().is_none_or(|&top| top >= 0x80));
+        der.push(&[INTEGER, (padding + digits.len()) as u8]);
+        der.length += padding;
+        der.push(digits);
+    }
+    der.buffer[..2].copy_from_slice(&[SEQUENCE, der.length as u8 - 2]);
+    der
+}
+
+/// A number of any length as 32 bytes, unless it is too large.
+fn widen(digits: &[u8]) -> Option<[u8; 32]> {
+    let digits = without_leading_zeros(digits);
+    let mut integer = [0; 32];
+    integer[32usize.checked_sub(digits.len())?..].copy_from_slice(digits);
+    Some(integer)
+}
+
+/// Integers this small need no long-form length, so DER allows none.
+pub(super) fn parse_strict(bytes: &[u8]) -> Option<[[u8; 32]; 2]> {
+    fn integer(input: &mut &[u8]) -> Option<[u8; 32]> {
+        let &[INTEGER, length] = input.split_off(..2)? else { return None };
+        match input.split_off(..usize::from(length))? {
+            // Empty, negative, or padded without need.
+            [] | [0x80..=0xff, ..] | [0, 0..0x80, ..] => None,
+            digits => widen(digits),
+        }
+    }
+
+    let [SEQUENCE, length, body @ ..] = bytes else { return None };
+    let mut input = body;
+    let pair = [integer(&mut input)?, integer(&mut input)?];
+    (usize::from(*length) == body.len() && input.is_empty()).then_some(pair)
+}
+
+pub(super) fn parse_lax(mut input: &[u8]) -> Option<[[u8; 32]; 2]> {
+    /// Checks the tag and reads the length, which saturates.
+    fn header(input: &mut &[u8], tag: u8) -> Option<usize> {
+        match *input.split_off(..2)? {
+            [found, _] if found != tag => None,
+            [_, length @ 0..0x80] => Some(length.into()),
+            [_, count] => {
+                let digits = input.split_off(..usize::from(count - 0x80))?.iter();
+                Some(digits.fold(0, |n: usize, &digit| n.saturating_mul(256) | usize::from(digit)))
+            }
+            _ => None,
+        }
+    }
+
+    fn integer(input: &mut &[u8]) -> Option<[u8; 32]> {
+        let length = header(input, INTEGER)?;
+        widen(input.split_off(..length)?)
+    }
+
+    // The sequence's length is ignored, and so is whatever follows s.
+    header(&mut input, SEQUENCE)?;
+    Some([integer(&mut input)?, integer(&mut input)?])
+}

@@ -1,0 +1,71 @@
+//! Descriptor errors. They hold a position and fixed text, so they cannot leak a key.
+
+use core::fmt;
+
+/// The part of a descriptor that is at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DescriptorErrorKind {
+    /// The text exceeds the size limit.
+    TooLong,
+    /// A character, bracket or argument is out of place.
+    Syntax,
+    /// The checksum after `#` is malformed or does not match.
+    Checksum,
+    /// A key is invalid, or is of a kind that is not allowed in its place.
+    Key,
+    /// A key origin or derivation path is invalid.
+    Path,
+    /// Keys are for different networks.
+    MixedNetworks,
+    /// An annotation after `?` is invalid.
+    Annotation,
+}
+
+impl DescriptorErrorKind {
+    /// A fault at the start of `place`, which must be a slice of the descriptor.
+    pub(super) fn at<'a>(self, place: &'a str, cause: &'static str) -> Fault<'a> {
+        Fault { place, kind: self, cause }
+    }
+}
+
+pub(super) struct Fault<'a> {
+    place: &'a str,
+    kind: DescriptorErrorKind,
+    cause: &'static str,
+}
+
+impl Fault<'_> {
+    pub(super) fn locate(self, descriptor: &str) -> DescriptorError {
+        let position = self.place.as_ptr().addr() - descriptor.as_ptr().addr();
+        DescriptorError { position, kind: self.kind, cause: self.cause }
+    }
+}
+
+/// Where and why a descriptor was refused. It never holds any part of the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DescriptorError {
+    position: usize,
+    kind: DescriptorErrorKind,
+    cause: &'static str,
+}
+
+impl DescriptorError {
+    /// The byte offset at which the faulty part starts. Messages count from 1 instead.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    /// The part that is at fault.
+    pub fn kind(&self) -> DescriptorErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for DescriptorError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "invalid descriptor at character {}: {}", self.position + 1, self.cause)
+    }
+}
+
+impl core::error::Error for DescriptorError {}

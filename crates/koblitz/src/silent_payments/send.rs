@@ -1,0 +1,165 @@
+//! Sending: the output keys that pay a list of addresses.
+
+use alloc::vec::Vec;
+use core::fmt;
+
+use zeroize::Zeroizing;
+
+use super::{Address, Eligibility, Input, K_MAX, Network, input_hash, output_tweak, taproot_key};
+use crate::hash::hash160;
+use crate::{Keypair, PublicKey, Scalar, SecretKey, XOnlyPublicKey};
+
+/// An input of the transaction that is being built.
+#[derive(Clone, Copy, Debug)]
+pub struct SenderInput<'a> {
+    outpoint: [u8; 36],
+    spent_script: &'a [u8],
+    key: Option<&'a SecretKey>,
+}
+
+impl<'a> SenderInput<'a> {
+    /// An input whose key the recipient will see: P2TR, or P2WPKH, P2SH-P2WPKH or P2PKH with a
+    /// compressed key. The outpoint is in wire order.
+    ///
+    /// For P2TR, `key` is the secret of the output key, so it includes the Taproot tweak. That holds
+    /// for script-path spends too. Either parity will do.
+    pub fn with_key(outpoint: [u8; 36], spent_script: &'a [u8], key: &'a SecretKey) -> Self {
+        Self { outpoint, spent_script, key: Some(key) }
+    }
+
+    /// Any other input, such as P2WSH, or P2TR whose internal key is BIP-341's unspendable point.
+    ///
+    /// Passing an eligible input here makes outputs that the recipient cannot find.
+    pub fn ineligible(outpoint: [u8; 36], spent_script: &'a [u8]) -> Self {
+        Self { outpoint, spent_script, key: None }
+    }
+
+    /// The key as the recipient will count it. `None` if it is not the spent script's key.
+    fn counted(&self, key: &SecretKey) -> Option<(SecretKey, PublicKey)> {
+        let pair = Keypair::from_secret_key(key);
+        if let Some(output_key) = taproot_key(self.spent_script) {
+            let even = pair.x_only_public_key().0;
+            let counted = (pair.even_secret(), PublicKey(even.0));
+            return (even.to_byte_array() == *output_key).then_some(counted);
+        }
+        let key_hash = hash160(&pair.public.serialize());
+        let owned = match self.spent_script {
+            [0x00, 20, hash @ ..] | [0x76, 0xa9, 20, hash @ .., 0x88, 0xac] => *hash == key_hash,
+            [0xa9, 20, hash @ .., 0x87] => *hash == hash160(&[&[0, 20], &key_hash[..]].concat()),
+            _ => false,
+        };
+        owned.then_some((pair.secret, pair.public))
+    }
+}
+
+/// The taproot output key for each recipient, in the order given. List an address once per output.
+///
+/// `inputs` must be every input of the final transaction, and every key returned must be used:
+/// adding or removing either makes payments impossible to find. So do not sign with
+/// `SIGHASH_ANYONECANPAY`. Among recipients with one scan key, k counts up in the order given.
+pub fn send(
+    inputs: &[SenderInput<'_>],
+    recipients: &[Address],
+) -> Result<Vec<XOnlyPublicKey>, SendError> {
+    let on_mainnet = |address: &Address| address.network() == Network::Mainnet;
+    if recipients.iter().any(on_mainnet) && !recipients.iter().all(on_mainnet) {
+        return Err(SendError::MixedNetworks);
+    }
+    let mut order: Vec<_> = recipients.iter().enumerate().collect();
+    order.sort_by_cached_key(|(_, address)| address.scan_key().serialize());
+    let groups = order.chunk_by(|(_, a), (_, b)| a.scan_key() == b.scan_key());
+    if let Some(&(recipient, _)) = groups.clone().find_map(|group| group.get(K_MAX as usize)) {
+        return Err(SendError::TooManyOutputs { recipient });
+    }
+
+    let secret = transaction_secret(inputs)?;
+    let mut outputs = Vec::with_capacity(recipients.len());
+    for group in groups {
+        let shared = Zeroizing::new(group[0].1.scan_key().mul_secret(&secret));
+        let shared = Zeroizing::new(shared.to_compressed());
+        for (k, &(index, address)) in (0..).zip(group) {
+            let key =
+                output_tweak(&shared, k).and_then(|t| address.spend_key().add_exp_tweak(&t).ok());
+            outputs.push((index, key.ok_or(SendError::InvalidHash)?.into()));
+        }
+    }
+    outputs.sort_unstable_by_key(|&(index, _)| index);
+    Ok(outputs.into_iter().map(|(_, key)| key).collect())
+}
+
+/// The sum of the eligible secret keys, times the input hash.
+fn transaction_secret(inputs: &[SenderInput<'_>]) -> Result<SecretKey, SendError> {
+    // A partial sum may be zero, so this is not yet a key.
+    let mut sum = Zeroizing::new(Scalar::ZERO);
+    let mut points = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        let unsigned = Input::new(input.outpoint, input.spent_script, &[], &[]);
+        if matches!(unsigned.eligibility(), Eligibility::FutureSegwit) {
+            return Err(SendError::FutureSegwit { input: index });
+        }
+        if let Some(key) = input.key {
+            let (secret, public) =
+                input.counted(key).ok_or(SendError::WrongKey { input: index })?;
+            *sum = *sum + secret.0;
+            points.push(public.0);
+        }
+    }
+    let smallest = inputs.iter().map(|input| input.outpoint).min();
+    let smallest = smallest.filter(|_| !points.is_empty()).ok_or(SendError::NoEligibleInput)?;
+    let point = PublicKey::sum(points).ok_or(SendError::KeysCancel)?;
+    let hash = input_hash(&smallest, &point).ok_or(SendError::InvalidHash)?;
+    Ok(SecretKey(*sum * hash))
+}
+
+/// Why a transaction cannot make these silent payments. Indexes count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SendError {
+    /// No input has a key that the recipient would see.
+    NoEligibleInput,
+    /// An input spends segwit version 2 or later, so recipients would skip the transaction.
+    FutureSegwit {
+        /// The input's index.
+        input: usize,
+    },
+    /// A key does not belong to its input's script, or the script is of no eligible type.
+    WrongKey {
+        /// The input's index.
+        input: usize,
+    },
+    /// The input keys sum to zero.
+    KeysCancel,
+    /// More than [`K_MAX`] outputs go to one scan key.
+    TooManyOutputs {
+        /// The first recipient beyond the limit.
+        recipient: usize,
+    },
+    /// Some addresses are for mainnet and some for a test network.
+    MixedNetworks,
+    /// A hash is not a usable scalar. The chance of this is about 2^-128.
+    InvalidHash,
+}
+
+impl fmt::Display for SendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoEligibleInput => f.write_str("no input is eligible for silent payments"),
+            Self::FutureSegwit { input } => {
+                write!(f, "input {input} spends segwit version 2 or later, so nobody would scan it")
+            }
+            Self::WrongKey { input } => write!(
+                f,
+                "the key of input {input} does not match an eligible script \
+                 (a taproot input needs its tweaked key)"
+            ),
+            Self::KeysCancel => f.write_str("the input keys sum to zero"),
+            Self::TooManyOutputs { recipient } => {
+                write!(f, "recipient {recipient} exceeds the {K_MAX} outputs allowed per scan key")
+            }
+            Self::MixedNetworks => f.write_str("the addresses mix mainnet with a test network"),
+            Self::InvalidHash => f.write_str("a hash is out of range; choose other inputs"),
+        }
+    }
+}
+
+impl core::error::Error for SendError {}
