@@ -3,15 +3,51 @@
 //! Each kernel is straight-line code that reads only fixed offsets of its arguments.
 
 use core::arch::asm;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::limbs::U256;
-use super::portable::FOLD;
+use super::limbs::{U256, opaque};
+use super::portable::{FOLD, product_plain, self_product_plain};
 
 cpufeatures::new!(has_adx, "adx", "bmi2");
 
+/// Set by the first product, if the CPU has the instructions. Each product tests it, which costs
+/// less than a second copy of all formulas would.
+static CONFIRMED: AtomicBool = AtomicBool::new(false);
+
 /// Proof that the CPU has ADX and BMI2.
 #[derive(Clone, Copy)]
-pub struct Adx(());
+struct Adx(());
+
+#[inline(always)]
+pub fn product(a: &U256, b: &U256) -> U256 {
+    match Adx::confirmed() {
+        Some(cpu) => cpu.product(a, b),
+        None => without_adx(|| product_plain(a, b)),
+    }
+}
+
+#[inline(always)]
+pub fn self_product(a: &U256) -> U256 {
+    match Adx::confirmed() {
+        Some(cpu) => cpu.self_product(a),
+        None => without_adx(|| self_product_plain(a)),
+    }
+}
+
+#[inline(always)]
+fn without_adx(plain: impl FnOnce() -> U256) -> U256 {
+    #[cold]
+    #[inline(never)]
+    fn call(plain: impl FnOnce() -> U256) -> U256 {
+        if has_adx::get() {
+            CONFIRMED.store(true, Relaxed);
+        }
+        plain()
+    }
+    // Both paths must meet in registers. Meeting in memory, wide copies wait for narrow stores.
+    let [a, b, c, d] = call(plain);
+    [opaque(a), opaque(b), opaque(c), opaque(d)]
+}
 
 /// Adds `rdx · source` to the limbs `low` and `high`, on the overflow and carry chains.
 #[rustfmt::skip]
@@ -92,12 +128,12 @@ macro_rules! kernel {
 
 impl Adx {
     #[inline(always)]
-    pub fn detect() -> Option<Self> {
-        has_adx::get().then_some(Self(()))
+    fn confirmed() -> Option<Self> {
+        CONFIRMED.load(Relaxed).then_some(Self(()))
     }
 
     #[inline(always)]
-    pub fn product(self, a: &U256, b: &U256) -> U256 {
+    fn product(self, a: &U256, b: &U256) -> U256 {
         kernel!(
             a,
             b,
@@ -120,7 +156,7 @@ impl Adx {
     }
 
     #[inline(always)]
-    pub fn self_product(self, a: &U256) -> U256 {
+    fn self_product(self, a: &U256) -> U256 {
         kernel!(
             a,
             a,

@@ -84,9 +84,11 @@ fn product(a: &Limbs, b: &Limbs) -> Limbs {
         #[inline(always)]
         |k| {
             let mut sum = Ymm::splat(0);
-            for i in k.saturating_sub(8)..=k.min(8) {
-                sum = sum.add(mul(a[i], b[k - i]));
-            }
+            unroll!(i in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
+                if let Some(&b) = b.get(k.wrapping_sub(i)) {
+                    sum = sum.add(mul(a[i], b));
+                }
+            });
             sum
         },
     )

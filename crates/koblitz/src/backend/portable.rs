@@ -26,13 +26,12 @@ fn reduce(wide: &[u64; 8]) -> U256 {
     fold(&limbs::window(&once, 0), once[4])
 }
 
-// Where these two are only the fallback, keep them out of the hot code.
-#[cfg_attr(target_arch = "x86_64", inline(never))]
+#[inline]
 pub fn product_plain(a: &U256, b: &U256) -> U256 {
     reduce(&limbs::mul_add(a, b, &[]))
 }
 
-#[cfg_attr(target_arch = "x86_64", inline(never))]
+#[inline]
 pub fn self_product_plain(a: &U256) -> U256 {
     let first: [u64; 4] = limbs::mul_add(&a[..1], &a[1..], &[]);
     let second: [u64; 3] = limbs::mul_add(&a[1..2], &a[2..], &first[2..]);
@@ -68,18 +67,16 @@ impl Field for Portable {
     #[inline(always)]
     fn product(a: &U256, b: &U256) -> U256 {
         #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
-        if let Some(cpu) = super::adx::Adx::detect() {
-            return cpu.product(a, b);
-        }
+        return super::adx::product(a, b);
+        #[cfg(not(all(target_arch = "x86_64", not(koblitz_no_asm))))]
         product_plain(a, b)
     }
 
     #[inline(always)]
     fn self_product(a: &U256) -> U256 {
         #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
-        if let Some(cpu) = super::adx::Adx::detect() {
-            return cpu.self_product(a);
-        }
+        return super::adx::self_product(a);
+        #[cfg(not(all(target_arch = "x86_64", not(koblitz_no_asm))))]
         self_product_plain(a)
     }
 
