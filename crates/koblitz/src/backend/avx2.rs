@@ -7,7 +7,7 @@ use core::arch::x86_64::_mm256_mul_epu32;
 
 use super::lanes::{Field, MAX_MAGNITUDE, Word};
 use super::radix;
-use super::vectors::{Ymm, outline, unroll};
+use super::vectors::{Ymm, opaque_ymm, outline, unroll};
 
 type Limbs = [Ymm; 9];
 
@@ -77,6 +77,14 @@ fn reduce(column: impl Fn(usize) -> Ymm) -> Limbs {
     limbs
 }
 
+/// Reads a limb anew. Each read then becomes a memory operand; otherwise the compiler tries to keep
+/// both factors in the 16 registers, and spills.
+#[inline(always)]
+fn reread(limb: &Ymm) -> Ymm {
+    // SAFETY: the pointer comes from a reference.
+    Ymm(unsafe { core::ptr::read_volatile(&limb.0) })
+}
+
 #[inline(never)]
 #[target_feature(enable = "avx2")]
 fn product(a: &Limbs, b: &Limbs) -> Limbs {
@@ -85,11 +93,11 @@ fn product(a: &Limbs, b: &Limbs) -> Limbs {
         |k| {
             let mut sum = Ymm::splat(0);
             unroll!(i in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
-                if let Some(&b) = b.get(k.wrapping_sub(i)) {
-                    sum = sum.add(mul(a[i], b));
+                if let Some(b) = b.get(k.wrapping_sub(i)) {
+                    sum = sum.add(mul(a[i], reread(b)));
                 }
             });
-            sum
+            Ymm(opaque_ymm(sum.0))
         },
     )
 }
@@ -101,11 +109,15 @@ fn self_product(a: &Limbs) -> Limbs {
     reduce(
         #[inline(always)]
         |k| {
-            let mut sum = if k % 2 == 0 { mul(a[k / 2], a[k / 2]) } else { Ymm::splat(0) };
-            for i in k.saturating_sub(8)..k.div_ceil(2) {
-                sum = sum.add(mul(a[i], doubled[k - i]));
+            let mut sum = Ymm::splat(0);
+            if k % 2 == 0 {
+                let middle = reread(&a[k / 2]);
+                sum = mul(middle, middle);
             }
-            sum
+            for i in k.saturating_sub(8)..k.div_ceil(2) {
+                sum = sum.add(mul(doubled[i], reread(&a[k - i])));
+            }
+            Ymm(opaque_ymm(sum.0))
         },
     )
 }
