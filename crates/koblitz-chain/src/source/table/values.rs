@@ -25,7 +25,7 @@ pub(super) fn trim(mut cell: &[u8]) -> &[u8] {
 
 #[inline]
 pub(super) fn tweak(cell: &[u8]) -> Result<[u8; 33]> {
-    match hex::array(cell)? {
+    match hex::array::<33>(cell)? {
         tweak @ [2 | 3, ..] => Ok(tweak),
         _ => Err(Error::malformed("a compressed point starts with 02 or 03")),
     }
