@@ -214,3 +214,17 @@ fn offsets_must_fit_the_columns() {
         assert_eq!(rows(offsets).err(), Some(ScanError::InvalidOffsets));
     }
 }
+
+#[test]
+fn a_skipped_tweak_matches_nothing_and_spares_its_neighbours() {
+    let (wallet, good) = (Receiver::new("skip", 0), points("skip", 1)[0]);
+    let mut one = [0; 32];
+    one[31] = 1;
+    // The generator stands in for the bad tweak inside the engine.
+    let outputs = [good, times_g(one), good].map(|tweak| wallet.output(&tweak, 0, None));
+    let tweaks = [raw(&good), [0; 64], raw(&good)];
+    let rows = Rows::new(Tweaks::Raw(&tweaks), &[0, 1, 2, 3], Outputs::Keys(&outputs)).unwrap();
+    for scanner in scanners() {
+        assert_eq!(scanner.find(&[&wallet.keys()], &rows.skip_invalid_tweaks()), hits([0, 2]));
+    }
+}

@@ -41,7 +41,8 @@ pub trait Matcher: Send + Sync {
     /// Given whole keys, it may also compare the other 24 bytes.
     ///
     /// # Errors
-    /// If a tweak is invalid or the work fails. There is never a partial result.
+    /// If the work fails, or a tweak is invalid and the rows do not skip those. There is never a
+    /// partial result.
     fn find(&self, wallets: &[&ScanKeys], rows: &Rows<'_>) -> Result<Vec<Hit>, ScanError>;
 
     /// Whether these wallets have so many labels that whole keys are much faster than prefixes.
