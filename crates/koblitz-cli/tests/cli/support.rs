@@ -54,7 +54,12 @@ pub fn select(csv: &str, columns: &str) -> Vec<String> {
 
 /// The 37 payments on the bundled main chain, in `PAYMENT_COLUMNS`.
 pub fn expected_payments() -> Vec<String> {
-    let payments = select(&text(regtest("matches.csv")), PAYMENT_COLUMNS);
+    let mut payments = select(&text(regtest("matches.csv")), PAYMENT_COLUMNS);
+    // The file lists a transaction's payments by k, and we by vout.
+    let cell = |row: &str, at| row.split(',').nth(at).unwrap().to_owned();
+    for transaction in payments.chunk_by_mut(|a, b| cell(a, 1) == cell(b, 1)) {
+        transaction.sort_by_key(|row| cell(row, 2).parse::<u32>().unwrap());
+    }
     assert_eq!(payments.len(), 37);
     payments
 }

@@ -61,7 +61,8 @@ fn unknown_values_stay_empty() {
     let bare = each_line(&table(), |c| [c[1], c[2], &keys(c[3])].join(","));
     let run = scan("-").input(&*bare).ok().says(&["no heights"]);
     assert_eq!(select(&run.out, "height,vout,value"), [",,"; 37]);
-    assert_eq!(select(&run.out, "output_key"), select(&text(regtest("matches.csv")), "output_key"));
+    let keys = expected_payments().into_iter().map(|row| row.split(',').nth(3).unwrap().to_owned());
+    assert_eq!(select(&run.out, "output_key"), keys.collect::<Vec<_>>());
     scan("-").input(bare).words("--from 5").fails(&["`height` column"]);
 }
 

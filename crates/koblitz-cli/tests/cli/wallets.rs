@@ -63,9 +63,9 @@ fn a_descriptor_brings_its_labels_and_birth_height() {
     assert_eq!(labels_found(saved, ""), ["", "0", "1"]);
 
     let scratch = Scratch::new();
-    let young = scratch.write("young", format!("sp({KEYS})?bh=109"));
-    let run = scan_for(&young, regtest("")).ok().says(&["heights 109 to 114"]);
-    assert_eq!(run.payments(), expected_within(109, 114));
+    let young = scratch.write("young", format!("sp({KEYS})?bh=111"));
+    let run = scan_for(&young, regtest("")).ok().says(&["heights 111 to 114"]);
+    assert_eq!(run.payments(), expected_within(111, 114));
     scan_for(&young, regtest("")).words("--from 3").ok().says(&["heights 3 to 114"]);
     scan(regtest("")).arg("--wallet").arg(young).ok().says(&["heights 0 to 114"]);
     let unborn = scratch.write("unborn", format!("sp({KEYS})?bh=500"));
