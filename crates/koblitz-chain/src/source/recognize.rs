@@ -49,11 +49,11 @@ pub(super) fn text(stream: Stream) -> Result<Source> {
     let refusal = match head {
         _ if head.trim_ascii().is_empty() && stream.at_end => "it is empty",
         _ if getblock::starts_like_json(head) => return Ok(getblock::open(stream)),
-        _ if raw::holds_block(head) => {
-            "a raw block does not hold the outputs that it spends: give them with --spent FILE"
-        }
         [a, b, c, d, ..] if Network::from_magic([*a, *b, *c, *d]).is_some() => {
             "this is one of a node's block or undo files: give the folder that holds it"
+        }
+        _ if raw::holds_block(head) => {
+            "a raw block does not hold the outputs that it spends: give them with --spent FILE"
         }
         [0x1f, 0x8b, ..] => "gzip is not read: use zstd, or pipe `gzip -dc` into `-`",
         [b'P', b'K', 3, 4, ..] => "this is a workbook or a zip archive: save the table as CSV",

@@ -210,6 +210,14 @@ fn siblings_of_one_shape_each_get_their_own_undo_data() {
     assert_eq!(rows(&[&unconnected(&stale), &winner, &top]), of_winner);
     assert_eq!(rows(&[&stale, &unconnected(&winner)]), of_stale, "the first seen stays the tip");
     assert_eq!(rows(&[&stale, &winner]), of_winner, "the last connected is the tip");
+
+    // With a sibling or a record damaged, the other record must not be taken on trust.
+    for (victim, is_block, byte) in [(3, true, 0), (4, false, 0), (4, false, 20), (3, false, 20)] {
+        let mut blocks = [base, &[stale.clone(), winner.clone(), top.clone()]].concat();
+        let Stored { block, undo, .. } = &mut blocks[victim];
+        (if is_block { block } else { undo })[byte] ^= 1;
+        tweaks(folder(&blocks, 200).path()).words("--to 4").fails(&["height 3", "damaged"]);
+    }
 }
 
 #[test]

@@ -76,11 +76,19 @@ impl Pairing {
         for block in &blocks {
             families.entry(block.family).or_default().push(block);
         }
+        let is_damaged = !strays.is_empty() || rev_damage.is_some() || blk_damage.is_some();
         let mut pairing = Self::default();
         for (family, records) in &found {
-            match families[family][..] {
-                [only] => pairing.add(only, records[records.len() - 1], true),
-                ref siblings => pairing.share(siblings, records, &mut blk, &mut rev)?,
+            let (siblings, before) = (&families[family][..], pairing.pairs.len());
+            if let ([only], &[record]) = (siblings, &records[..]) {
+                pairing.add(only, record, true);
+            } else if pairing.share(siblings, records, &mut blk, &mut rev)?
+                && siblings.len() != records.len()
+                && is_damaged
+            {
+                // One of them may be what was damaged, and then their order says nothing.
+                pairing.pairs.truncate(before);
+                pairing.fault = pairing.fault.or(blk_damage.clone());
             }
         }
         pairing.pairs.sort_unstable_by_key(|pair| pair.0);
@@ -105,15 +113,16 @@ impl Pairing {
     }
 
     /// Pairs siblings by their inputs, and else by order: a node connects the one it saw first.
+    /// Returns whether order had to decide.
     fn share(
         &mut self,
         siblings: &[&Stored],
         records: &[Record],
         blk: &mut DataFile,
         rev: &mut DataFile,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut taken = vec![false; records.len()];
-        let mut damage = None;
+        let (mut damage, mut is_by_order) = (None, false);
         for sibling in siblings {
             let bytes = blk.read(sibling.record)?;
             let block = match Block::parse(&bytes) {
@@ -134,6 +143,7 @@ impl Pairing {
             let free = fitting.iter().find(|&&index| !taken[index]);
             if let Some(&index) = free.or(fitting.last()) {
                 self.add(sibling, records[index], free.is_some());
+                is_by_order |= fitting.len() > 1 || taken[index];
                 taken[index] = true;
             }
         }
@@ -141,7 +151,7 @@ impl Pairing {
         if taken.contains(&false) {
             self.fault = self.fault.take().or(damage);
         }
-        Ok(())
+        Ok(is_by_order)
     }
 }
 
