@@ -70,3 +70,8 @@ pub use keys::{
 };
 pub use message::Message;
 pub use rand_core;
+
+/// Runs the samples of the migration guide as doctests.
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../../../docs/migrating.md")]
+struct MigrationGuide;
