@@ -24,7 +24,7 @@ pub fn to_mask(choice: Choice) -> u64 {
     limbs::opaque(u64::from(choice.unwrap_u8()).wrapping_neg())
 }
 
-/// a^((p + 1) / 4), a square root of a or of -a, for `K` independent elements. 253S + 13M.
+/// a^((p + 1) / 4), a square root of a or of -a, for `K` independent elements. 253S + 14M.
 #[inline(always)]
 pub fn sqrt_candidates<F: Field, const K: usize>(a: &[Tight<F>; K]) -> [Tight<F>; K] {
     /// `base`^(2^`squarings`) · `factor`.
