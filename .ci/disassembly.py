@@ -1,0 +1,103 @@
+#!/usr/bin/env python3
+"""Checks the machine code of an x86-64 release binary: `disassembly.py BINARY`.
+
+- Each MULX/ADX kernel is straight-line code whose addresses have no index register.
+- No SIMD intrinsic is left as a function, which happens when code loses its target features.
+- The code for each vector back end is present.
+"""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+# A kernel runs from its first MULX to the end of its reduction.
+KERNEL_END = re.compile(r"cmovae rdx,\w+\nadd \w+,rdx\nadc ")
+CONTROL = re.compile(r"(notrack |bnd )?(j|call|ret|loop|ud2)")
+INDEXED = re.compile(r"\[[^]]*\*")
+INTRINSIC = re.compile(r"core_arch::x86\w*::.*::_mm|opaque_[yz]mm")
+BACK_ENDS = {
+    "ifma512": re.compile(r"vpmadd52luq zmm"),
+    "ifma256 (EVEX)": re.compile(r"vpmadd52luq ymm"),
+    "ifma256 (VEX)": re.compile(r"\{vex\} vpmadd52luq ymm"),
+    "avx2": re.compile(r"(vpmuludq|vfmadd\d+pd) ymm"),
+}
+
+
+@dataclass
+class Function:
+    name: str
+    addresses: list[int] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
+
+
+def parse(listing: str) -> Iterator[Function]:
+    for name, body in re.findall(r"^\w+ <(.*)>:\n((?: .*\n)+)", listing, re.MULTILINE):
+        function = Function(name)
+        for line in body.splitlines():
+            address, _, text = line.partition(":")
+            function.addresses.append(int(address, 16))
+            function.code.append(" ".join(text.split()))
+        yield function
+
+
+def kernels(function: Function) -> Iterator[range]:
+    """The kernels' positions. One that never ends takes the rest of the function."""
+    start = None
+    for i, text in enumerate(function.code):
+        if start is None and text.startswith(("mulx", "adcx", "adox")):
+            start = i
+        elif start is not None and KERNEL_END.match("\n".join(function.code[i - 2 : i + 1])):
+            yield range(start, i + 1)
+            start = None
+    if start is not None:
+        yield range(start, len(function.code))
+
+
+def kernel_faults(function: Function, kernel: range) -> Iterator[str]:
+    jumps = (re.match(r"j\w+ ([0-9a-f]+) ", text) for text in function.code)
+    targets = {int(jump[1], 16) for jump in jumps if jump}
+    for i in kernel:
+        address, text = function.addresses[i], function.code[i]
+        if CONTROL.match(text) or INDEXED.search(text) or (i > kernel.start and address in targets):
+            yield f"{function.name}: a kernel is not straight-line at {address:x}: {text}"
+
+
+def check(listing: str) -> tuple[int, list[str]]:
+    """The number of kernels, and what is wrong."""
+    count, faults, missing = 0, [], dict(BACK_ENDS)
+    for function in parse(listing):
+        if "::" not in function.name:
+            continue  # C code, from other crates.
+        if INTRINSIC.search(function.name):
+            faults.append(f"{function.name} was not inlined")
+        for kernel in kernels(function):
+            count += 1
+            faults.extend(kernel_faults(function, kernel))
+        missing = {k: v for k, v in missing.items() if not any(map(v.match, function.code))}
+    faults.extend(f"no code for {name}" for name in missing)
+    if count == 0:
+        faults.append("no MULX/ADX kernel")
+    return count, faults
+
+
+def planted(listing: str) -> Iterator[tuple[str, str]]:
+    """The listing with one fault each."""
+    for fault in ("jb 0 <away>", "adox rax,QWORD PTR [rsi+rax*8]"):
+        yield fault, re.sub(r"\tadox .*", f"\t{fault}", listing, count=1)
+    yield "an intrinsic", listing + "\n0 <core::core_arch::x86::avx2::_mm256_add_epi64>:\n 0: ret\n"
+
+
+def main(binary: str) -> int:
+    command = ["objdump", "-dC", "-Mintel", "--no-show-raw-insn", binary]
+    listing = subprocess.check_output(command, text=True)
+    count, faults = check(listing)
+    if not faults:
+        faults = [f"missed a planted {name}" for name, bad in planted(listing) if not check(bad)[1]]
+    print(*faults[:40], f"{count} MULX/ADX kernels, {len(faults)} faults", sep="\n")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
