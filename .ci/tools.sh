@@ -43,8 +43,13 @@ install_msrv() {
         "rust-std-aarch64-unknown-linux-gnu=$MSRV" "rust-std-wasm32-unknown-unknown=$MSRV"
 }
 
-need_linters() { once linters-1 install_linters; }
+need_linters() {
+    need_packages shellcheck
+    once linters-1 install_linters
+    PATH=$TOOLS/linters-1/bin:$PATH
+}
 install_linters() {
+    python3 -c "import ensurepip" || need_packages python3-venv
     python3 -m venv "$1"
     "$1/bin/pip" install ruff==0.14.0 mypy==1.18.2
 }
@@ -58,7 +63,7 @@ need_emulator() {
 install_bochs() {
     need_packages g++ make xz-utils debian-archive-keyring
     mkdir -p "$1/build/lists/partial"
-    cd "$1/build"
+    cd "$1/build" || exit
     echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
         "http://deb.debian.org/debian trixie main" >sources.list
     local apt=(-o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
@@ -80,7 +85,7 @@ install_bochs() {
 install_guest() {
     need_packages binutils
     mkdir -p "$1/build"
-    cd "$1/build"
+    cd "$1/build" || exit
     apt_get update
     apt_get download busybox-static \
         "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends:/ { print $2; exit }')"
