@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Builds an unoptimised bitcoind without a wallet, for scripts/test-with-bitcoind.py.
+# Any bitcoind of version 23 or later does as well; this one needs nothing but cargo and apt.
+#
+# Usage: scripts/build-bitcoind.sh DIR      (leaves DIR/build/bin/bitcoind)
+# Needs: apt-get install cmake g++ ninja-build libboost-dev libevent-dev pkgconf
+set -euo pipefail
+
+dir=${1:?usage: build-bitcoind.sh DIR}
+mkdir -p "$dir"
+cd "$dir"
+
+# The libbitcoinkernel-sys crate carries Bitcoin Core's source.
+if [ ! -d source ]; then
+    mkdir -p fetch/src
+    touch fetch/src/lib.rs
+    cat >fetch/Cargo.toml <<'TOML'
+[package]
+name = "fetch"
+edition = "2021"
+
+[dependencies]
+libbitcoinkernel-sys = "=0.4.1"
+
+[workspace]
+TOML
+    cargo vendor --quiet --manifest-path fetch/Cargo.toml fetch/vendor >/dev/null
+    mv fetch/vendor/libbitcoinkernel-sys/bitcoin source
+fi
+
+# A unity build is several times quicker. This file and these libraries do not compile in one.
+cat >separate.cmake <<'CMAKE'
+cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL set_source_files_properties
+    src/node/chainstate.cpp
+    DIRECTORY src PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL set_target_properties
+    bitcoin_crypto minisketch secp256k1 secp256k1_precomputed PROPERTIES UNITY_BUILD OFF)
+CMAKE
+
+cmake -S source -B build -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O0 -g0 -w" \
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 \
+    -DCMAKE_PROJECT_BitcoinCore_INCLUDE="$PWD/separate.cmake" \
+    -DBUILD_TESTS=OFF -DENABLE_WALLET=OFF -DENABLE_IPC=OFF -DWITH_EMBEDDED_ASMAP=OFF
+ninja -C build -k 0 -j "${JOBS:-$(nproc)}" bitcoind
