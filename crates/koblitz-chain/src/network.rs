@@ -62,10 +62,6 @@ impl Network {
         }
     }
 
-    pub(crate) fn from_genesis(hash: Hash256) -> Option<Self> {
-        Self::ALL.into_iter().find(|network| network.genesis() == hash)
-    }
-
     /// From the four bytes that open each record of a block file. Custom signets have their own.
     pub(crate) fn from_magic(magic: [u8; 4]) -> Option<Self> {
         Some(match u32::from_be_bytes(magic) {

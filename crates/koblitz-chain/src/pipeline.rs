@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -38,6 +39,22 @@ impl Cancel {
         } else {
             Ok(())
         }
+    }
+
+    /// Waits for `pause`, unless it is cancelled first.
+    pub(crate) fn sleep(&self, pause: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let (false, Some(left)) = (self.is_cancelled(), pause.checked_sub(start.elapsed())) {
+            thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        self.check()
+    }
+}
+
+impl From<Arc<AtomicBool>> for Cancel {
+    /// Shares a flag that something else sets, such as a signal handler.
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        Self(flag)
     }
 }
 

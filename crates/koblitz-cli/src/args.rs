@@ -6,18 +6,25 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ValueHint, value_parser};
 use koblitz::Backend;
-use koblitz_chain::{Job, NamedWallet, Result, Source, SourceOptions};
+use koblitz_chain::{Job, NamedWallet, Node, NodeOptions, Result, Source, SourceOptions};
+
+use crate::summary::note;
 
 /// What to read, which part of it, and with what.
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// A Bitcoin Core data or blocks folder, a raw block, `getblock <hash> 3` JSON or a CSV tweak
-    /// table. Files may be zstd-compressed; `-` is standard input
+    /// An index, a node's URL, a Bitcoin Core data or blocks folder, a raw block,
+    /// `getblock <hash> 3` JSON, or a tweak table in CSV or Parquet. Files other than Parquet may
+    /// be zstd-compressed; `-` is standard input
     #[arg(value_hint = ValueHint::AnyPath)]
     source: OsString,
     /// The outputs that a raw block spends, from /rest/spenttxouts or as an undo record
     #[arg(long, value_name = "FILE")]
     spent: Option<PathBuf>,
+    /// A file with the node's RPC `user:password`, such as its .cookie [default: the variables
+    /// KOBLITZ_RPC_USER and KOBLITZ_RPC_PASSWORD]
+    #[arg(long, value_name = "FILE")]
+    cookie: Option<PathBuf>,
     /// The first height
     #[arg(long, value_name = "H")]
     from: Option<u32>,
@@ -39,11 +46,26 @@ fn backend_parser() -> impl TypedValueParser<Value = Backend> {
 
 impl SourceArgs {
     pub fn open(&self) -> Result<Source> {
-        let mut options = SourceOptions::new();
+        self.options().open(&self.source)
+    }
+
+    /// The source, if it is a node.
+    pub fn node(&self) -> Result<Option<Node>> {
+        self.options().node_at(&self.source)
+    }
+
+    fn options(&self) -> SourceOptions {
+        let node = NodeOptions::new().on_retry(|fault| note(&format!("{fault}; retrying")));
+        let login = ["KOBLITZ_RPC_USER", "KOBLITZ_RPC_PASSWORD"].map(std::env::var);
+        let mut options = SourceOptions::new().node(match (&self.cookie, login) {
+            (Some(cookie), _) => node.cookie(cookie),
+            (None, [Ok(user), Ok(password)]) => node.password(&user, &password),
+            _ => node,
+        });
         if let Some(spent) = &self.spent {
             options = options.spent(spent);
         }
-        options.open(&self.source)
+        options
     }
 
     pub fn backend(&self) -> Backend {

@@ -28,9 +28,13 @@ enum Command {
     Tweaks(commands::tweaks::Args),
     /// Say why a transaction did or did not pay a wallet
     Explain(commands::explain::Args),
+    /// Build or extend an index, so that tweaks are computed only once
+    Index(commands::index::Args),
+    /// Check an index's checksums and its chain of block hashes
+    Verify(commands::verify::Args),
     /// Print a wallet's address
     Address(commands::address::Args),
-    /// Show this CPU's features and back ends
+    /// Show this CPU's features and back ends, or what an index holds
     Info(commands::info::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
@@ -41,6 +45,8 @@ fn main() -> ExitCode {
         Command::Scan(args) => commands::scan::run(args),
         Command::Tweaks(args) => commands::tweaks::run(args),
         Command::Explain(args) => commands::explain::run(args),
+        Command::Index(args) => commands::index::run(args),
+        Command::Verify(args) => commands::verify::run(args),
         Command::Address(args) => commands::address::run(args),
         Command::Info(args) => commands::info::run(args),
         Command::Completions(args) => commands::completions::run(args),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use koblitz_chain::{Summary, printable};
+use koblitz_chain::{Index, Summary, printable};
 
 /// Prints a line. A closed standard error is no reason to fail.
 pub fn say(line: &str) {
@@ -40,6 +40,15 @@ pub fn coverage(summary: &Summary) -> String {
     let blocks = count(u64::from(last - first) + 1, "block");
     let tip = summary.tip.map_or(String::new(), |hash| format!(", ending with {hash}"));
     format!("{network}{range} ({blocks}{tip}; {rows})")
+}
+
+/// What an index holds, as the object of a sentence.
+pub fn holdings(index: &Index) -> String {
+    let mut summary = Summary::default();
+    (summary.network, summary.heights, summary.tip) =
+        (index.network(), index.heights(), index.tip());
+    (summary.rows, summary.whole_blocks) = (index.rows(), true);
+    if summary.heights.is_some() { coverage(&summary) } else { "no blocks yet".into() }
 }
 
 #[cfg(test)]

@@ -85,6 +85,33 @@ fn need<T>(field: Option<T>, name: &str) -> Result<T> {
     })
 }
 
+impl Block<'_> {
+    fn header(&self) -> Result<[u8; 80]> {
+        let previous = self.previousblockhash.as_ref().map(|text| text.hash("previousblockhash"));
+        let bits = hex::array(need(self.bits.as_ref(), "bits")?.0.as_bytes());
+        let header = [
+            &(need(self.version, "version")? as u32).to_le_bytes()[..],
+            &previous.transpose()?.unwrap_or_default().0,
+            &need(self.merkleroot.as_ref(), "merkleroot")?.hash("merkleroot")?.0,
+            &need(self.time, "time")?.to_le_bytes(),
+            &u32::from_be_bytes(bits.map_err(|e| e.about("`bits`"))?).to_le_bytes(),
+            &need(self.nonce, "nonce")?.to_le_bytes(),
+        ]
+        .concat();
+        if Hash256::of(&[&header]) != need(self.hash.as_ref(), "hash")?.hash("hash")? {
+            return Err(Error::malformed(
+                "the header's fields do not match `hash`, so it is damaged",
+            ));
+        }
+        Ok(header.try_into().expect("80 bytes"))
+    }
+}
+
+/// The header that a result of `getblockheader` describes.
+pub(crate) fn header_from_json(text: &str) -> Result<[u8; 80]> {
+    serde_json::from_str::<Block>(text).map_err(|error| Error::from_json(&error, 1))?.header()
+}
+
 /// `text` starts on `line` of its file.
 pub(super) fn serialize(text: &[u8], line: u64) -> Result<Raw> {
     let outer: Block =
@@ -97,22 +124,8 @@ pub(super) fn serialize(text: &[u8], line: u64) -> Result<Raw> {
         None => outer,
     };
 
-    let txs = need(json.tx, "tx")?;
-    let previous = json.previousblockhash.map(|text| text.hash("previousblockhash")).transpose()?;
-    let bits = hex::array(need(json.bits, "bits")?.0.as_bytes()).map_err(|e| e.about("`bits`"))?;
-    let mut block = [
-        &(need(json.version, "version")? as u32).to_le_bytes()[..],
-        &previous.unwrap_or_default().0,
-        &need(json.merkleroot, "merkleroot")?.hash("merkleroot")?.0,
-        &need(json.time, "time")?.to_le_bytes(),
-        &u32::from_be_bytes(bits).to_le_bytes(),
-        &need(json.nonce, "nonce")?.to_le_bytes(),
-    ]
-    .concat();
-    if Hash256::of(&[&block]) != need(json.hash, "hash")?.hash("hash")? {
-        return Err(Error::malformed("the header's fields do not match `hash`, so it is damaged"));
-    }
-
+    let txs = need(json.tx.as_ref(), "tx")?;
+    let mut block = json.header()?.to_vec();
     let mut spent = vec![];
     put_compact_size(&mut block, txs.len());
     put_compact_size(&mut spent, txs.len());

@@ -9,6 +9,7 @@ mod transactions;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use header::{Header, LEAD, coinbase_height, starts_like_block};
+pub(crate) use json::header_from_json;
 pub(crate) use rows::{RowBuilder, Watched};
 pub(crate) use spent::{MAX_SPENT, Prevouts, Spent, undo_checksum};
 pub(crate) use transactions::{Block, MAX_BLOCK, Transactions};

@@ -30,7 +30,7 @@ impl Source {
         Self { name: name.to_string(), reader: Box::new(reader) }
     }
 
-    /// Opens a path, or `-` for standard input, and recognises what it holds by its content.
+    /// Opens a path, a node's URL or `-` for standard input, and recognises what it holds by its content.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self> {
         SourceOptions::new().open(location)
     }

@@ -23,6 +23,11 @@ pub(crate) trait Reader: Send {
         Ok(None)
     }
 
+    /// The headers at all of these heights, or `None` if it cannot tell one of them.
+    fn headers(&self, heights: RangeInclusive<u32>) -> Result<Option<Vec<[u8; 80]>>> {
+        heights.map(|height| self.header(height)).collect()
+    }
+
     /// Whether it gives whole blocks, but learns their heights only as it is read.
     fn streams_blocks(&self) -> bool {
         false

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::stream::Stream;
 use super::{Source, folder, getblock, raw, table};
-use crate::{Error, Network, Result};
+use crate::index::LoneFile;
+use crate::{Error, Index, Network, Node, NodeOptions, Result};
 
 /// What some sources need beside their location.
 #[derive(Clone, Debug, Default)]
 pub struct SourceOptions {
     spent: Option<PathBuf>,
+    node: NodeOptions,
 }
 
 impl SourceOptions {
@@ -25,8 +27,29 @@ impl SourceOptions {
         self
     }
 
+    /// How to talk to a node.
+    pub fn node(mut self, options: NodeOptions) -> Self {
+        self.node = options;
+        self
+    }
+
+    /// The node at `location`, if that is a URL. Nothing is sent to it yet.
+    pub fn node_at(&self, location: impl AsRef<OsStr>) -> Result<Option<Node>> {
+        let (location, text) = (Path::new(&location), location.as_ref().to_string_lossy());
+        if !text.contains("://") || location.exists() {
+            return Ok(None);
+        }
+        if self.spent.is_some() {
+            return Err(Error::mismatch("--spent goes with a raw block, not with a node"));
+        }
+        Node::new(&text, self.node.clone()).map(Some)
+    }
+
     /// As [`Source::open`], with these options.
     pub fn open(&self, location: impl AsRef<OsStr>) -> Result<Source> {
+        if let Some(node) = self.node_at(&location)? {
+            return node.source();
+        }
         let path = Path::new(location.as_ref());
         let is_folder = path != "-" && path.is_dir();
         if let Some(spent) = &self.spent {
@@ -36,8 +59,16 @@ impl SourceOptions {
             }
             return raw::open(Stream::open(path)?, Stream::open(spent)?);
         }
+        if is_folder && Index::is_at(path) {
+            return Ok(Index::open(path)?.source());
+        }
         if is_folder {
             return folder::open(path);
+        }
+        if path != "-"
+            && let Some(file) = LoneFile::open(path)?
+        {
+            return Ok(Source::new(path.display(), file));
         }
         text(Stream::open(path)?)
     }
@@ -55,6 +86,7 @@ pub(super) fn text(stream: Stream) -> Result<Source> {
         _ if raw::holds_block(head) => {
             "a raw block does not hold the outputs that it spends: give them with --spent FILE"
         }
+        [b'P', b'A', b'R', b'1', ..] => "Parquet is read only from a plain file, not from a stream",
         [0x1f, 0x8b, ..] => "gzip is not read: use zstd, or pipe `gzip -dc` into `-`",
         [b'P', b'K', 3, 4, ..] => "this is a workbook or a zip archive: save the table as CSV",
         _ => return table::open(stream),

@@ -1,15 +1,48 @@
 //! `koblitz info`
 
+use std::path::PathBuf;
+
 use koblitz::Backend;
-use koblitz_chain::Result;
+use koblitz_chain::{Index, Result};
 
 use crate::output::print;
+use crate::summary::{count, grouped};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// An index to describe
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    dir: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> Result<()> {
-    print(&machine())
+pub fn run(args: Args) -> Result<()> {
+    match args.dir {
+        Some(dir) => print(&contents(&Index::open(dir)?)),
+        None => print(&machine()),
+    }
+}
+
+fn contents(index: &Index) -> String {
+    let range = |(first, last): (u32, u32)| format!("{first} to {last}");
+    let unanchored: Vec<_> =
+        index.unanchored().into_iter().map(|r| range(r.into_inner())).collect();
+    let (bytes, files) =
+        (count(index.bytes(), "byte"), count(index.files() as u64, "Parquet file"));
+    let lines = [
+        ("Format", Some(format!("version {}", index.format_version()))),
+        ("Network", Some(index.network().map_or("unknown", |network| network.name()).into())),
+        ("Heights", Some(index.heights().map_or("none".into(), |r| range(r.into_inner())))),
+        ("Last block", index.tip().map(|hash| hash.to_string())),
+        ("Unanchored", (!unanchored.is_empty()).then(|| unanchored.join(", "))),
+        ("Rows", Some(grouped(index.rows()))),
+        ("Prefix rows", Some(index.prefix_rows()).filter(|&n| n > 0).map(grouped)),
+        ("Size", Some(format!("{bytes}, {files}"))),
+        ("Retired", Some(index.retired_bytes()).filter(|&n| n > 0).map(|n| count(n, "byte"))),
+    ];
+    let line = |(name, value): (&str, Option<String>)| {
+        Some(format!("{:13}{}\n", format!("{name}:"), value?))
+    };
+    lines.into_iter().filter_map(line).collect()
 }
 
 fn machine() -> String {
@@ -32,7 +65,7 @@ fn machine() -> String {
     lines.extend(Backend::NAMES.iter().map(|name| match name.parse::<Backend>() {
         Ok(backend) => {
             let default = if backend == Backend::best() { " (default)" } else { "" };
-            format!("  {name:10}{}{default}", crate::summary::count(backend.lanes() as u64, "lane"))
+            format!("  {name:10}{}{default}", count(backend.lanes() as u64, "lane"))
         }
         Err(_) => format!("  {name:10}not on this CPU"),
     }));

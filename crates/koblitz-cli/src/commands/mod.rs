@@ -3,6 +3,8 @@
 pub mod address;
 pub mod completions;
 pub mod explain;
+pub mod index;
 pub mod info;
 pub mod scan;
 pub mod tweaks;
+pub mod verify;

@@ -3,7 +3,10 @@
 mod blocks;
 mod explain;
 mod folders;
+mod index;
 mod node_files;
+#[path = "../../../koblitz-chain/tests/support/replay.rs"]
+mod replay;
 mod scan;
 mod support;
 mod tables;

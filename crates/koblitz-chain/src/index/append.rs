@@ -1,0 +1,213 @@
+//! Adds a source's batches to a draft, so that no height is skipped and none is added twice.
+
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+use super::draft::{Draft, OpenSegment, check_links};
+use super::manifest::MAX_HEIGHT;
+use super::update::gap;
+use super::{IndexEvent, IndexWriter};
+use crate::source::Reader;
+use crate::{Batch, BlockInfo, Error, Hash256, Job, Progress, Result};
+
+/// The most work on blocks that a crash can cost.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(super) struct Appender<'a> {
+    writer: &'a mut IndexWriter,
+    events: &'a mut dyn FnMut(IndexEvent),
+    draft: Draft,
+    open: Option<OpenSegment>,
+    /// The heights that the source gives in full, if it vouches for any.
+    covered: Option<RangeInclusive<u32>>,
+    from: Option<u32>,
+    to: u32,
+    /// The height above the last whole one, in the draft and `open`.
+    next: Option<u32>,
+    /// The hash of the block below `next`.
+    tip: Option<Hash256>,
+    /// The height of the last row of a table, whether it was taken or not.
+    last_row: Option<u32>,
+    /// Whether a whole block has come, and nothing has gone wrong in writing since.
+    can_salvage: bool,
+    saw_block: bool,
+    committed: Instant,
+}
+
+impl<'a> Appender<'a> {
+    pub fn new(
+        writer: &'a mut IndexWriter,
+        draft: Draft,
+        covered: Option<RangeInclusive<u32>>,
+        job: &Job,
+        events: &'a mut dyn FnMut(IndexEvent),
+    ) -> Self {
+        let from = covered.as_ref().map(|heights| *heights.start()).or(job.from);
+        Self {
+            next: draft.manifest.heights().map(|heights| heights.end() + 1).or(from),
+            tip: draft.manifest.tip(),
+            writer,
+            events,
+            draft,
+            open: None,
+            covered,
+            from,
+            to: job.to.unwrap_or(u32::MAX),
+            last_row: None,
+            can_salvage: false,
+            saw_block: false,
+            committed: Instant::now(),
+        }
+    }
+
+    /// Gives the unanchored segments whatever headers `source` has for them.
+    pub fn anchor(&mut self, source: &dyn Reader) -> Result<()> {
+        for at in 0..self.draft.manifest.segments.len() {
+            let segment = &self.draft.manifest.segments[at];
+            if segment.anchor.is_none()
+                && let Some(headers) = source.headers(segment.heights())?
+            {
+                self.draft.anchor(at, &headers)?;
+            }
+        }
+        self.tip = self.draft.manifest.tip();
+        Ok(())
+    }
+
+    pub fn add(&mut self, batch: &Batch, progress: Progress) -> Result<()> {
+        self.can_salvage = false;
+        match (&batch.blocks[..], self.last_row) {
+            ([], _) if !self.saw_block || batch.is_empty() => self.add_table_rows(batch)?,
+            (blocks @ [_, ..], None) => {
+                blocks.iter().try_for_each(|block| self.add_block(block, batch))?;
+            }
+            _ => return Err(Error::mismatch("it mixes whole blocks with rows of a table")),
+        }
+        self.can_salvage = self.saw_block;
+        (self.events)(IndexEvent::Progress(progress));
+        Ok(())
+    }
+
+    fn add_block(&mut self, block: &BlockInfo, batch: &Batch) -> Result<()> {
+        self.saw_block = true;
+        let height = storable(block.height)?;
+        match self.next {
+            _ if height > self.to => return Ok(()),
+            Some(next) if height > next => return Err(gap(next, height)),
+            Some(next) if height < next => {
+                return match self.writer.index.header(height)? {
+                    Some(ours) if ours != block.header => Err(Error::mismatch(format!(
+                        "the index has another block at height {height}; only a node or a folder \
+                         of block files can settle a reorg"
+                    ))),
+                    _ => Ok(()),
+                };
+            }
+            _ => check_links(self.tip, height..=height, &[block.header])?,
+        }
+        let mut open = self.open.take().map_or_else(|| self.draft.open(height), Ok)?;
+        let start = batch.heights.partition_point(|&row| row < Some(height));
+        open.push(batch, start..batch.heights.partition_point(|&row| row <= Some(height)))?;
+        open.headers.push(block.header);
+        (self.next, self.tip) = (Some(height + 1), Some(block.hash));
+        let due = self.draft.is_full(&open) || self.committed.elapsed() >= COMMIT_INTERVAL;
+        self.open = Some(open);
+        if due { self.commit() } else { Ok(()) }
+    }
+
+    /// Nothing is committed here: a row out of order would show an earlier height to be incomplete.
+    fn add_table_rows(&mut self, batch: &Batch) -> Result<()> {
+        let mut end = 0;
+        for run in batch.heights.chunk_by(PartialEq::eq) {
+            let (rows, txid) = (end..end + run.len(), batch.txids[end]);
+            end = rows.end;
+            let height = storable(run[0].ok_or_else(|| {
+                Error::mismatch(format!("an index needs heights, and {txid} has none"))
+            })?)?;
+            let previous = self.last_row.replace(height);
+            if previous > Some(height) {
+                return Err(Error::mismatch(format!(
+                    "{txid} at height {height} follows a higher row: sort the table by height"
+                )));
+            }
+            if previous.is_none() {
+                self.check_first_row(height)?;
+            }
+            let next = *self.next.get_or_insert(height);
+            if height < next || height > self.to {
+                continue;
+            }
+            if previous < Some(height) && self.open.as_ref().is_some_and(|o| self.draft.is_full(o))
+            {
+                self.close(height - 1)?;
+            }
+            self.open_at_next()?.push(batch, rows)?;
+        }
+        Ok(())
+    }
+
+    /// A table cannot show that the heights before its first row are empty. The user can say so.
+    fn check_first_row(&mut self, height: u32) -> Result<()> {
+        match self.next {
+            Some(next) if height > next && self.covered.is_none() => {
+                if self.from.is_none() {
+                    return Err(Error::incomplete(format!(
+                        "{}; if the blocks between have no rows, say so with --from {next}",
+                        gap(next, height)
+                    )));
+                }
+                let last = self.to.min(height - 1);
+                let note = format!("heights {next} to {last} are taken to have no rows");
+                (self.events)(IndexEvent::Note(&note));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn open_at_next(&mut self) -> Result<&mut OpenSegment> {
+        let first = self.next.expect("set by the first row or by the range");
+        let open = self.open.take().map_or_else(|| self.draft.open(first), Ok)?;
+        Ok(self.open.insert(open))
+    }
+
+    fn close(&mut self, last: u32) -> Result<()> {
+        self.next = Some(last + 1);
+        self.open.take().map_or(Ok(()), |open| self.draft.close(open, last))
+    }
+
+    /// Commits the blocks so far.
+    fn commit(&mut self) -> Result<()> {
+        if let (Some(next), Some(_)) = (self.next, &self.open) {
+            self.close(next - 1)?;
+        }
+        self.committed = Instant::now();
+        self.writer.commit(&mut self.draft, self.events)
+    }
+
+    /// Commits everything, after the source has ended well.
+    pub fn finish(mut self, source: &dyn Reader, notes: &[String]) -> Result<()> {
+        notes.iter().for_each(|note| (self.events)(IndexEvent::Note(note)));
+        if !self.saw_block {
+            // Nor can a table show that the heights after its last row are empty.
+            let last = self.covered.as_ref().map(|heights| *heights.end()).or(self.last_row);
+            let last = last.ok_or_else(|| Error::incomplete("it has no rows"))?.min(self.to);
+            if self.next.is_some_and(|next| next <= last) {
+                self.open_at_next()?;
+                self.close(last)?;
+            }
+            self.anchor(source)?;
+        }
+        self.commit()
+    }
+
+    /// Commits the whole blocks that came before the source failed.
+    pub fn salvage(mut self) -> Result<()> {
+        if self.can_salvage { self.commit() } else { Ok(()) }
+    }
+}
+
+fn storable(height: u32) -> Result<u32> {
+    let too_high = || Error::limit(format!("height {height} is above {MAX_HEIGHT}"));
+    (height <= MAX_HEIGHT).then_some(height).ok_or_else(too_high)
+}

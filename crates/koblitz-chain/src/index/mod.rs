@@ -1,0 +1,22 @@
+//! An index: tweak rows in a folder of Parquet files, which a manifest ties together.
+//!
+//! `docs/index.md` describes the format. A commit stages new files, moves them into place,
+//! replaces the manifest, and then retires the files that it no longer lists. The replacement is
+//! the one step that counts: [`folder::Folder::tidy`] undoes or finishes the others after a crash.
+
+mod append;
+mod draft;
+mod folder;
+mod follow;
+mod manifest;
+mod parquet;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod update;
+mod verify;
+mod writer;
+
+pub(crate) use parquet::LoneFile;
+pub use snapshot::Index;
+pub use writer::{IndexEvent, IndexWriter};

@@ -1,0 +1,157 @@
+//! Turns a row group's columns into a batch.
+
+use koblitz::PublicKey;
+
+use super::Field;
+use super::column::Column;
+use super::file::RowFile;
+use crate::batch::{OutputColumn, TweakColumn, prefix};
+use crate::source::Columns;
+use crate::{Batch, Error, Hash256, Result};
+
+/// The offsets and the elements of a list column.
+type Lists<T> = (Vec<u32>, Vec<T>);
+
+impl RowFile {
+    /// Reads a row group. Only [`Columns::All`] gives a full batch.
+    pub fn read_group(&self, group: usize, columns: Columns) -> Result<Batch> {
+        let column = |field| Column { file: self, group, field };
+        let rows = self.group_rows(group);
+        let (offsets, prefixes) = lists(rows, |push| {
+            column(Field::Prefixes).integers(|row, value| {
+                // As in Frigate, a null among the outputs counts for nothing.
+                value.into_iter().for_each(|value| push(row, value.cast_unsigned()));
+                Ok(())
+            })
+        })?;
+        let outputs = match columns {
+            Columns::Prefixes => OutputColumn::Prefixes(prefixes),
+            _ => keys(column(Field::Keys), &offsets, prefixes)?,
+        };
+        let mut batch = Batch::from_columns(tweaks(column(Field::Tweak), rows)?, offsets, outputs);
+        if columns != Columns::All {
+            return Ok(batch);
+        }
+        column(Field::Txid).blobs(|_, txid| {
+            batch.txids.push(Hash256::from_display(sized(txid)?));
+            Ok(())
+        })?;
+        batch.heights = self.read_heights(group)?;
+        if super::has_keys(&batch) {
+            batch.vouts = per_output(column(Field::Indexes), &batch.offsets)?;
+            batch.values = per_output(column(Field::Values), &batch.offsets)?;
+        }
+        Ok(batch)
+    }
+
+    pub(super) fn read_heights(&self, group: usize) -> Result<Vec<Option<u32>>> {
+        let mut heights = vec![None; self.group_rows(group)];
+        Column { file: self, group, field: Field::Height }.integers(|row, height| {
+            heights[row] = height.map(in_range).transpose()?;
+            Ok(())
+        })?;
+        Ok(heights)
+    }
+
+    /// Names a row by its number in the file, counted from 1.
+    pub(super) fn locate(&self, group: usize, row: usize, error: Error) -> Error {
+        let before: usize = (0..group).map(|group| self.group_rows(group)).sum();
+        error.about(format!("row {}", before + row + 1)).in_file(self.name())
+    }
+}
+
+fn lists<T>(
+    rows: usize,
+    fill: impl FnOnce(&mut dyn FnMut(usize, T)) -> Result<()>,
+) -> Result<Lists<T>> {
+    let (mut offsets, mut elements) = (vec![0; rows + 1], Vec::with_capacity(2 * rows));
+    fill(&mut |row, element| {
+        offsets[row + 1] += 1;
+        elements.push(element);
+    })?;
+    for row in 0..rows {
+        offsets[row + 1] += offsets[row];
+    }
+    Ok((offsets, elements))
+}
+
+fn tweaks(column: Column, rows: usize) -> Result<TweakColumn> {
+    let (mut raw, mut compressed) = (Vec::with_capacity(rows), vec![]);
+    // Rows of 33 bytes, for a file that mixes the two forms.
+    let mut short_rows = vec![];
+    column.blobs(|row, tweak| {
+        match tweak.map_or(64, <[u8]>::len) {
+            64 => raw.push(sized(tweak)?),
+            33 => {
+                compressed.push(sized(tweak)?);
+                short_rows.push(row);
+            }
+            n => return Err(Error::malformed(format!("expected 33 or 64 bytes, found {n}"))),
+        }
+        Ok(())
+    })?;
+    if raw.is_empty() {
+        return Ok(TweakColumn::Compressed(compressed));
+    }
+    if compressed.is_empty() {
+        return Ok(TweakColumn::Raw(raw));
+    }
+    let (mut raw, mut compressed) = (raw.iter(), short_rows.into_iter().zip(compressed).peekable());
+    let mixed = (0..rows).map(|row| match compressed.next_if(|&(short, _)| short == row) {
+        Some((_, tweak)) => Ok(tweak),
+        None => raw.next().and_then(compress).ok_or_else(|| {
+            let error = Error::malformed("the tweak is not a point on the curve");
+            column.file.locate(column.group, row, error)
+        }),
+    });
+    mixed.collect::<Result<_>>().map(TweakColumn::Compressed)
+}
+
+fn compress(raw: &[u8; 64]) -> Option<[u8; 33]> {
+    let mut point = [4; 65];
+    point[1..].copy_from_slice(raw);
+    point[1..].chunks_mut(32).for_each(<[u8]>::reverse);
+    Some(PublicKey::from_slice(&point).ok()?.serialize())
+}
+
+/// Whole keys if every row has them, and else the prefixes.
+fn keys(column: Column, offsets: &[u32], prefixes: Vec<u64>) -> Result<OutputColumn> {
+    let (key_offsets, keys) = lists(offsets.len() - 1, |push| {
+        column.blobs(|row, key| sized(key).map(|key| push(row, key)))
+    })?;
+    if key_offsets != offsets || column.file.chunk(column.group, Field::Keys).is_none() {
+        return Ok(OutputColumn::Prefixes(prefixes));
+    }
+    if let Some(at) = keys.iter().zip(prefixes).position(|(key, stored)| prefix(key) != stored) {
+        let row = offsets.partition_point(|&offset| offset as usize <= at) - 1;
+        let error = Error::malformed("`outputs` and `output_keys` disagree");
+        return Err(column.file.locate(column.group, row, error));
+    }
+    Ok(OutputColumn::Keys(keys))
+}
+
+/// A list column with an entry for each output. A null list means that they are all unknown.
+fn per_output<T: Copy + TryFrom<i64>>(column: Column, offsets: &[u32]) -> Result<Vec<Option<T>>> {
+    let mut entries = vec![None; offsets[offsets.len() - 1] as usize];
+    let mut next = 0;
+    column.integers(|row, entry| {
+        next = next.max(offsets[row]);
+        if next >= offsets[row + 1] {
+            return Err(Error::malformed("more entries than the row has outputs"));
+        }
+        entries[next as usize] = entry.map(in_range).transpose()?;
+        next += 1;
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+fn in_range<T: TryFrom<i64>>(number: i64) -> Result<T> {
+    number.try_into().map_err(|_| Error::malformed(format!("{number} is out of range")))
+}
+
+fn sized<const N: usize>(blob: Option<&[u8]>) -> Result<[u8; N]> {
+    let blob = blob.ok_or_else(|| Error::malformed("the value is null"))?;
+    let wrong = |_| Error::malformed(format!("expected {N} bytes, found {}", blob.len()));
+    blob.try_into().map_err(wrong)
+}

@@ -1,0 +1,185 @@
+//! Reading an index: one manifest, and the files that it lists.
+
+use std::io::Read as _;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::folder::{Folder, at};
+use super::manifest::{Anchor, Manifest, Segment, VERSION, damaged, sha256};
+use super::parquet::{RowFile, Units};
+use crate::block::Header;
+use crate::source::{Plan, Reader, Request, Unit};
+use crate::{BlockInfo, Error, Hash256, Network, Result, Source};
+
+/// A snapshot of an index. Whatever a writer does, it stays readable and unchanged for 24 hours.
+///
+/// Clones are cheap. To see later commits, open the index again.
+#[derive(Clone, Debug)]
+pub struct Index {
+    pub(super) folder: Folder,
+    pub(super) manifest: Arc<Manifest>,
+}
+
+impl Index {
+    /// Opens the index in `dir` as it stands. This takes no lock and writes nothing.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let folder = Folder::new(dir.as_ref());
+        Ok(Self { manifest: Arc::new(folder.read_manifest()?), folder })
+    }
+
+    /// Opens the snapshot of the index in `dir` that [`pin`](Self::pin) described.
+    pub fn open_pinned(dir: impl AsRef<Path>, pin: &str) -> Result<Self> {
+        let manifest = Arc::new(Manifest::parse(pin.as_bytes())?);
+        Ok(Self { folder: Folder::new(dir.as_ref()), manifest })
+    }
+
+    /// This snapshot as text, with which another process can read the same rows.
+    pub fn pin(&self) -> String {
+        self.manifest.to_json()
+    }
+
+    /// Whether `dir` looks like an index.
+    pub(crate) fn is_at(dir: &Path) -> bool {
+        Folder::new(dir).has_manifest()
+    }
+
+    /// The rows, for a [`Job`](crate::Job).
+    pub fn source(&self) -> Source {
+        Source::new(self.folder.root().display(), self.clone())
+    }
+
+    /// The version of the format on disk.
+    pub fn format_version(&self) -> u32 {
+        VERSION
+    }
+
+    /// The network. It is unknown while all rows have come from tables.
+    pub fn network(&self) -> Option<Network> {
+        self.manifest.network()
+    }
+
+    /// The heights that are indexed, with or without rows. There are never gaps.
+    pub fn heights(&self) -> Option<RangeInclusive<u32>> {
+        self.manifest.heights()
+    }
+
+    /// The hash of the last block, unless that is unanchored.
+    pub fn tip(&self) -> Option<Hash256> {
+        self.manifest.tip()
+    }
+
+    /// The heights that came from a table and have no block headers yet.
+    pub fn unanchored(&self) -> Vec<RangeInclusive<u32>> {
+        let runs = self.manifest.segments.chunk_by(|a, b| a.anchor.is_some() == b.anchor.is_some());
+        let runs = runs.filter(|run| run[0].anchor.is_none());
+        runs.map(|run| run[0].first..=run[run.len() - 1].last).collect()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.manifest.segments.iter().map(|segment| segment.rows).sum()
+    }
+
+    /// The number of rows that have only prefixes of their outputs, and so give only candidates.
+    pub fn prefix_rows(&self) -> u64 {
+        self.manifest.segments.iter().map(|segment| segment.prefix_rows).sum()
+    }
+
+    /// The number of Parquet files.
+    pub fn files(&self) -> usize {
+        self.manifest.segments.len()
+    }
+
+    /// The size of the rows and headers on disk.
+    pub fn bytes(&self) -> u64 {
+        self.manifest.files().fold(0, |sum, file| sum.saturating_add(file.bytes))
+    }
+
+    /// The size of the files that are kept only for readers of earlier snapshots.
+    pub fn retired_bytes(&self) -> u64 {
+        self.folder.retired_bytes()
+    }
+
+    /// The blocks at these heights, or `None` unless all are indexed and anchored.
+    pub fn blocks(&self, heights: RangeInclusive<u32>) -> Result<Option<Vec<BlockInfo>>> {
+        let headers = self.headers(heights.clone())?;
+        Ok(headers.map(|headers| {
+            heights.zip(&headers).map(|(h, raw)| Header::parse(raw).at_height(h)).collect()
+        }))
+    }
+
+    pub(super) fn read_headers(&self, anchor: &Anchor) -> Result<Vec<[u8; 80]>> {
+        let (path, mut bytes) = (self.folder.path(&anchor.file.path), vec![]);
+        self.folder.open(&anchor.file)?.read_to_end(&mut bytes).map_err(at(&path))?;
+        if sha256(&bytes) != anchor.file.sha256 {
+            return Err(damaged("its checksum does not match").in_file(path.display()));
+        }
+        Ok(bytes.as_chunks().0.to_vec())
+    }
+
+    pub(super) fn open_rows(&self, segment: &Segment) -> Result<RowFile> {
+        RowFile::of_segment(&self.folder, segment)
+    }
+}
+
+impl Reader for Index {
+    fn network(&self) -> Option<Network> {
+        self.network()
+    }
+
+    fn heights(&self) -> Option<RangeInclusive<u32>> {
+        self.heights()
+    }
+
+    fn header(&self, height: u32) -> Result<Option<[u8; 80]>> {
+        Ok(self.headers(height..=height)?.map(|headers| headers[0]))
+    }
+
+    fn headers(&self, heights: RangeInclusive<u32>) -> Result<Option<Vec<[u8; 80]>>> {
+        let (from, to) = heights.clone().into_inner();
+        if !self.heights().is_some_and(|held| held.contains(&from) && held.contains(&to)) {
+            return Ok(None);
+        }
+        let mut headers = vec![];
+        for segment in self.manifest.overlapping(&heights) {
+            let Some(anchor) = &segment.anchor else { return Ok(None) };
+            let all = segment.heights().zip(self.read_headers(anchor)?);
+            headers.extend(all.filter(|(h, _)| heights.contains(h)).map(|(_, header)| header));
+        }
+        Ok(Some(headers))
+    }
+
+    fn plan(&mut self, request: &Request) -> Result<Plan> {
+        let held = self.heights().ok_or_else(|| Error::incomplete("the index is still empty"))?;
+        let first = *held.start();
+        let is_whole = first <= self.network().unwrap_or(Network::Regtest).first_height()
+            || self.network().is_none() && first == Network::Mainnet.first_height();
+        // Nobody was paid before a whole index starts.
+        let birth = request.birth.map(|birth| if is_whole { birth.max(first) } else { birth });
+        let heights = Request { birth, ..request.clone() }.range(held, first)?;
+        let mut notes = vec![];
+        if !is_whole && request.from.or(birth).is_none() {
+            notes.push(format!("heights below {first} are not indexed"));
+        }
+
+        let segments = self.manifest.overlapping(&heights).to_vec();
+        let mut units = Units { heights: Some(heights.clone()), unit_rows: 0 };
+        let mut weight = 0;
+        for segment in &segments {
+            let whole = heights.contains(&segment.first) && heights.contains(&segment.last);
+            weight += if whole { segment.rows } else { units.weight(&self.open_rows(segment)?) };
+        }
+        units.unit_rows = request.share(weight);
+        // Files are opened one by one, so that memory does not grow with the index.
+        let index = self.clone();
+        let units = segments.into_iter().flat_map(move |segment| {
+            let (units, error) = match index.open_rows(&segment) {
+                Ok(file) => (Some(units.of(Arc::new(file))), None),
+                Err(error) => (None, Some(Err::<Box<dyn Unit>, _>(error))),
+            };
+            units.into_iter().flatten().map(Ok).chain(error)
+        });
+        Ok(Plan { units: Box::new(units), weight: Some(weight), heights: Some(heights), notes })
+    }
+}

@@ -1,0 +1,216 @@
+//! Brings an index up to date with a source: decides what stays, and reads the rest.
+
+use std::ops::RangeInclusive;
+
+use super::append::Appender;
+use super::parquet::with_raw_tweaks;
+use super::{Index, IndexEvent, IndexWriter};
+use crate::source::{Columns, Reader, Request};
+use crate::{Error, Hash256, Job, Result, Source};
+
+/// A source that would replace more blocks than this is taken for another chain.
+const MAX_REORG: u32 = 1000;
+/// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
+/// So this many are read again from the first source that has hashes.
+const RECHECK: u32 = 100;
+const UNIT_ROWS: usize = 8192;
+
+impl IndexWriter {
+    /// Adds what `source` has beyond the index, and replaces the blocks that it has reorganised.
+    ///
+    /// A new index starts at the job's `from`; its `to` is where to stop. Blocks are committed as
+    /// they come, and up to the fault if reading fails or is cancelled. A table is committed whole
+    /// or not at all. For a node, [`sync`](Self::sync) also survives a reorg during the update.
+    pub fn update(
+        &mut self,
+        source: &mut Source,
+        job: &Job,
+        mut events: impl FnMut(IndexEvent),
+    ) -> Result<()> {
+        let (name, events) = (source.name.clone(), &mut events);
+        self.guarded(|writer| writer.extend(source, job, events)).map_err(|e| e.in_file(name))?;
+        events(IndexEvent::CaughtUp(&self.index));
+        Ok(())
+    }
+
+    fn extend(
+        &mut self,
+        source: &mut Source,
+        job: &Job,
+        events: &mut dyn FnMut(IndexEvent),
+    ) -> Result<()> {
+        check_fit(&self.index, source, job)?;
+        let mut request = job.request(UNIT_ROWS);
+        let mut draft = self.draft();
+        if let Some(network) = source.network() {
+            draft.manifest.set_network(network);
+        }
+        let covered = match source.reader.heights() {
+            // The appender applies the range, since it has to see how far a table reaches.
+            None => {
+                (request.from, request.to) = (None, None);
+                None
+            }
+            Some(held) => {
+                let Some(missing) = missing(&self.index, source, held, job)? else { return Ok(()) };
+                draft.cut(*missing.start())?;
+                request.from = Some(*missing.start());
+                Some(missing)
+            }
+        };
+        self.index.check_sizes()?;
+
+        let mut appender = Appender::new(self, draft, covered, job, events);
+        appender.anchor(&*source.reader)?;
+        let read = job.read(Columns::All);
+        let result = job.run(
+            source,
+            request,
+            read,
+            |unit, batch| with_raw_tweaks(batch, unit, read.backend),
+            |batch, progress| appender.add(&batch, progress),
+        );
+        match result {
+            Ok(summary) => appender.finish(&*source.reader, &summary.notes),
+            Err(error) => appender.salvage().and(Err(error)),
+        }
+    }
+}
+
+fn check_fit(index: &Index, source: &Source, job: &Job) -> Result<()> {
+    if let (Some(ours), Some(theirs)) = (index.network(), source.network())
+        && ours != theirs
+    {
+        return Err(Error::mismatch(format!("it is on {theirs}, but the index is on {ours}")));
+    }
+    match (index.heights(), job.from, job.to) {
+        (_, Some(from), Some(to)) if from > to => {
+            Err(Error::mismatch(format!("the range starts at {from}, after its end at {to}")))
+        }
+        (Some(held), Some(from), _) if from < *held.start() => Err(Error::mismatch(format!(
+            "the index starts at height {} and grows only upwards, so it cannot start at {from}",
+            held.start()
+        ))),
+        (Some(held), Some(from), _) if from > held.end() + 1 => Err(gap(held.end() + 1, from)),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn gap(needed: u32, offered: u32) -> Error {
+    Error::incomplete(format!(
+        "the index needs block {needed} next, so going on from {offered} would leave a gap"
+    ))
+}
+
+/// The heights to read from a source that holds `held`. They replace any that the index has.
+fn missing(
+    index: &Index,
+    source: &mut Source,
+    held: RangeInclusive<u32>,
+    job: &Job,
+) -> Result<Option<RangeInclusive<u32>>> {
+    let end = job.to.unwrap_or(*held.end());
+    let start = match (index.heights(), job.from) {
+        (Some(indexed), _) => resume_height(index, indexed, source, end.min(*held.end()), job)?,
+        (None, Some(from)) => from,
+        (None, None) => match source.network().map_or(0, |network| network.first_height()) {
+            first if first > end => first,
+            _ => {
+                let plan = source.reader.plan(&job.request(UNIT_ROWS))?;
+                *plan.heights.unwrap_or(held.clone()).start()
+            }
+        },
+    };
+    if start <= end && start < *held.start() {
+        return Err(Error::incomplete(format!(
+            "the index needs block {start} next, but this source is pruned or partial: it starts \
+             at {}",
+            held.start()
+        )));
+    }
+    if start <= end && end > *held.end() {
+        let last = held.end();
+        return Err(Error::incomplete(format!("it ends at height {last}, before {end}")));
+    }
+    Ok((start <= end).then_some(start..=end))
+}
+
+/// The first height that the index lacks, or cannot keep, given the source's blocks up to `end`.
+///
+/// A source that is merely behind changes nothing: only a different block makes one stale.
+fn resume_height(
+    index: &Index,
+    indexed: RangeInclusive<u32>,
+    source: &mut Source,
+    end: u32,
+    job: &Job,
+) -> Result<u32> {
+    let (first, last) = indexed.into_inner();
+    let (mut resume, top) = (last + 1, last.min(end));
+    let Some(header) = source.reader.header(top)? else { return Ok(resume) };
+    if top == last && index.tip() == Some(Hash256::of(&[&header])) {
+        return Ok(resume);
+    }
+    if let Some(table) = index.unanchored().pop().filter(|table| *table.end() == last) {
+        if top < last {
+            return Ok(resume);
+        }
+        resume = resume.saturating_sub(RECHECK).max(*table.start());
+        check_same_chain(index, table, resume, source, job)?;
+    }
+    for height in (first..resume.min(top + 1)).rev() {
+        match (index.header(height)?, source.reader.header(height)?) {
+            (Some(ours), Some(theirs)) if ours != theirs => resume = height,
+            _ => break,
+        }
+        if last - height >= MAX_REORG {
+            return Err(Error::mismatch(format!(
+                "its chain differs from the index's at height {height}, over {MAX_REORG} blocks \
+                 deep: it may be another network; if not, use --rewind"
+            )));
+        }
+    }
+    Ok(resume)
+}
+
+/// A table does not name its network. Before it is anchored, one of its transactions must turn up
+/// in the source at the same height: the last height with rows below `resume`, or else the first.
+fn check_same_chain(
+    index: &Index,
+    table: RangeInclusive<u32>,
+    resume: u32,
+    source: &mut Source,
+    job: &Job,
+) -> Result<()> {
+    let mut probe = None;
+    'search: for segment in index.manifest.overlapping(&table).iter().rev() {
+        let file = index.open_rows(segment)?;
+        for group in (0..file.groups()).rev() {
+            let batch = file.read_group(group, Columns::All)?;
+            let below = batch.heights.partition_point(|&height| height < Some(resume));
+            if let Some(&Some(height)) = batch.heights.get(below.saturating_sub(1)) {
+                let rows = batch.rows().filter(|row| row.height() == Some(height));
+                probe = Some((height, rows.map(|row| row.txid()).collect::<Vec<_>>()));
+            }
+            if below > 0 {
+                break 'search;
+            }
+        }
+    }
+    let held = source.reader.heights();
+    let Some((height, txids)) = probe.filter(|(h, _)| held.is_some_and(|held| held.contains(h)))
+    else {
+        return Ok(());
+    };
+    let request = Request { from: Some(height), to: Some(height), ..job.request(UNIT_ROWS) };
+    let read = job.read(Columns::All);
+    for unit in source.reader.plan(&request)?.units {
+        if unit?.read(&read)?.txids.iter().any(|txid| txids.contains(txid)) {
+            return Ok(());
+        }
+    }
+    Err(Error::mismatch(format!(
+        "its block {height} has none of the transactions that the imported table lists there: the \
+         table may be from another network"
+    )))
+}

@@ -1,0 +1,83 @@
+//! A node as a source: one block to a unit.
+
+use std::ops::RangeInclusive;
+
+use super::Node;
+use super::queries::Fetched;
+use crate::block::{RowBuilder, Spent};
+use crate::source::{Plan, Read, Reader, Request, Unit};
+use crate::{Batch, Error, Network, Result};
+
+pub(super) struct NodeReader {
+    node: Node,
+    network: Network,
+    /// The blocks whose data the node has. It has headers below them too.
+    held: RangeInclusive<u32>,
+}
+
+impl NodeReader {
+    pub fn open(node: &Node) -> Result<Self> {
+        let info = node.chain_info()?;
+        let network = info.chain.parse().map_err(|error: Error| {
+            error.about("the node is on an unknown network").in_file(node.client.url())
+        })?;
+        Ok(Self { node: node.clone(), network, held: info.pruneheight.unwrap_or(0)..=info.blocks })
+    }
+}
+
+impl Reader for NodeReader {
+    fn network(&self) -> Option<Network> {
+        Some(self.network)
+    }
+
+    fn heights(&self) -> Option<RangeInclusive<u32>> {
+        Some(self.held.clone())
+    }
+
+    fn header(&self, height: u32) -> Result<Option<[u8; 80]>> {
+        Ok(self.headers(height..=height)?.map(|headers| headers[0]))
+    }
+
+    fn headers(&self, heights: RangeInclusive<u32>) -> Result<Option<Vec<[u8; 80]>>> {
+        (heights.end() <= self.held.end()).then(|| self.node.headers(heights)).transpose()
+    }
+
+    fn plan(&mut self, request: &Request) -> Result<Plan> {
+        let pruned = *self.held.start() > 0;
+        let heights = request
+            .range(self.held.clone(), self.network.first_height())
+            .map_err(|error| if pruned { error.about("the node is pruned") } else { error })?;
+        let node = self.node.with_cancel(&request.cancel);
+        let units = heights.clone().map(move |height| Ok(Block { node: node.clone(), height }));
+        let weight = u64::from(heights.end() - heights.start()) + 1;
+        Ok(Plan { heights: Some(heights), ..Plan::new(units, Some(weight)) })
+    }
+}
+
+struct Block {
+    node: Node,
+    height: u32,
+}
+
+impl Unit for Block {
+    fn weight(&self) -> u64 {
+        1
+    }
+
+    fn read(&mut self, read: &Read) -> Result<Batch> {
+        let (hash, fetched) = self.node.block(self.height)?;
+        let mut rows = RowBuilder::new(read);
+        let added = match &fetched {
+            Fetched::Rest { block, spent } => {
+                rows.add_block(block, Spent::Rest(spent), Some(self.height))
+            }
+            Fetched::Json(block) => rows.add_json(block.get().as_bytes()),
+        };
+        match added {
+            Ok(block) if (block.height, block.hash) == (self.height, hash) => Ok(rows.finish()),
+            Ok(block) => Err(Error::malformed(format!("the node sent {} instead", block.hash))),
+            Err(error) => Err(error),
+        }
+        .map_err(|error| error.about(format!("block {}", self.height)))
+    }
+}

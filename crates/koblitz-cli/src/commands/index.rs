@@ -1,0 +1,116 @@
+//! `koblitz index`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use koblitz_chain::{Cancel, Error, ErrorKind, IndexEvent, IndexWriter, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::args::SourceArgs;
+use crate::progress::Bar;
+use crate::summary::{count, holdings, note, say};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The index's folder. A new or empty one becomes an index
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    into: PathBuf,
+    /// Keep up with the node's tip until interrupted
+    #[arg(long, conflicts_with = "to")]
+    follow: bool,
+    /// First drop this height and all above it, so that they are indexed again
+    #[arg(long, value_name = "H")]
+    rewind: Option<u32>,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let cancel = cancel_on_signal()?;
+    let job = args.source.job().cancel(cancel.clone());
+    // A mistyped source should neither make a folder nor rewind one.
+    let writer = || {
+        let mut writer = IndexWriter::open(&args.into)?;
+        args.rewind.map_or(Ok(()), |height| writer.rewind(height)).map(|()| writer)
+    };
+    let mut report = Report::default();
+    let events = |event: IndexEvent| report.event(event);
+    let result = match (args.source.node()?, args.follow) {
+        (Some(node), true) => writer()?.follow(&node, &job, events),
+        (Some(node), false) => {
+            node.with_cancel(&cancel).source()?;
+            writer()?.sync(&node, &job, events)
+        }
+        (None, true) => Err(Error::new(ErrorKind::Mismatch, "--follow needs a node's URL")),
+        (None, false) => {
+            let mut source = args.source.open()?;
+            writer()?.update(&mut source, &job, events)
+        }
+    };
+    result.map_err(|error| match error.kind() {
+        ErrorKind::Cancelled => Error::new(error.kind(), "interrupted; the same command resumes"),
+        _ => error,
+    })
+}
+
+/// The first signal lets the writer commit what it has. A second ends the process at once.
+fn cancel_on_signal() -> Result<Cancel> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())?;
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag.into())
+}
+
+/// Tells what is new. A follower repeats its events twice a second.
+#[derive(Default)]
+struct Report {
+    bar: Option<Bar>,
+    last_state: String,
+    has_told_of_prefixes: bool,
+}
+
+impl Report {
+    fn event(&mut self, event: IndexEvent) {
+        match event {
+            IndexEvent::Progress(progress) => {
+                self.bar.get_or_insert_with(Bar::new).update(progress)
+            }
+            IndexEvent::Committed { index, replaced_from, .. } => {
+                if let Some(height) = replaced_from {
+                    self.print(&format!("Replaced the blocks from height {height} on."));
+                }
+                self.state(format!("The index holds {}.", holdings(index)));
+            }
+            IndexEvent::CaughtUp(index) => {
+                self.bar = None;
+                self.state(format!("The index holds {}.", holdings(index)));
+                if index.prefix_rows() > 0
+                    && !std::mem::replace(&mut self.has_told_of_prefixes, true)
+                {
+                    let rows = count(index.prefix_rows(), "row");
+                    note(&format!("a scan finds only candidates in the {rows} without whole keys"));
+                }
+            }
+            IndexEvent::Waiting(fault) => {
+                self.bar = None;
+                self.state(format!("Waiting for the node: {fault}"));
+            }
+            IndexEvent::Note(text) => self.print(&format!("note: {text}")),
+            _ => {}
+        }
+    }
+
+    fn state(&mut self, line: String) {
+        if line != self.last_state {
+            self.print(&line);
+            self.last_state = line;
+        }
+    }
+
+    fn print(&self, line: &str) {
+        self.bar.as_ref().map_or_else(|| say(line), |bar| bar.suspend(|| say(line)));
+    }
+}
