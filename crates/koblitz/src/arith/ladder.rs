@@ -17,10 +17,10 @@ pub const BETA_POWERS: [U256; 3] = [
     from_hex("851695d49a83f8ef919bb86153cbcb16630fb68aed0a766a3ec693d68e6afa40"),
 ];
 
-const STEPS: usize = ENTRIES.len() - 1;
+pub const STEPS: usize = ENTRIES.len() - 1;
 
 /// For each step from one entry to the next, the unit that turns the previous step into it.
-const TURNS: [u64; STEPS] = {
+pub const TURNS: [u64; STEPS] = {
     let (mut turns, mut previous, mut i) = ([0; STEPS], ENTRIES[0], 0);
     while i < STEPS {
         let step = [ENTRIES[i + 1][0] - ENTRIES[i][0], ENTRIES[i + 1][1] - ENTRIES[i][1]];

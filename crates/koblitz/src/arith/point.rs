@@ -29,11 +29,6 @@ impl DefaultIsZeroes for Affine {}
 impl Affine {
     pub const GENERATOR: Self = Self { x: Fe(GENERATOR[0]), y: Fe(GENERATOR[1]) };
 
-    #[inline(always)]
-    fn lane(&self) -> Xy<Portable> {
-        Xy { x: self.x.lane(), y: self.y.lane() }
-    }
-
     pub fn lift_x_vartime(x: Fe, odd: bool) -> Option<Self> {
         let (y, is_root) = x.curve_rhs().sqrt();
         bool::from(is_root).then(|| Self { x, y }.with_parity_vartime(odd))
@@ -170,12 +165,6 @@ impl Point {
             self.0.add_affine::<true>(&generator::term_vartime(&[*digits], window));
         }
         self
-    }
-
-    pub(crate) fn add_affine(&self, other: &Affine) -> Self {
-        let mut sum = *self;
-        sum.0.add_affine::<false>(&other.lane());
-        sum
     }
 
     pub(crate) fn add_affine_vartime(&self, other: &Affine) -> Self {

@@ -173,7 +173,6 @@ fn addition_is_complete() {
             assert_eq!(bytes(p.add_vartime(&q)), expected(a + b));
             assert_eq!(p == q, a == b);
             if let Some(q) = q.to_affine_vartime() {
-                assert_eq!(bytes(p.add_affine(&q)), expected(a + b));
                 assert_eq!(bytes(p.add_affine_vartime(&q)), expected(a + b));
             }
         }
@@ -279,7 +278,7 @@ mod batches {
     }
 
     #[test]
-    fn prefixes_of_sums_include_equal_and_opposite_points() {
+    fn sums_include_equal_and_opposite_points() {
         let mut scalars = random_scalars(21, 20);
         (scalars[3], scalars[19]) = (scalars[2], -scalars[18]);
         let points: Vec<_> = scalars.iter().copied().map(affine).collect();
@@ -291,6 +290,18 @@ mod batches {
         for backend in backends() {
             let found = batch::sum_prefixes_vartime(backend, &pairs, true);
             assert!(found.iter().eq(prefixes.iter().cycle().take(1030)), "{backend}");
+            let sums = batch::add_vartime(backend, &pairs)
+                .into_iter()
+                .map(|sum| sum.map(Affine::to_compressed));
+            assert!(
+                sums.eq(scalars
+                    .windows(2)
+                    .map(|k| expected(k[0] + k[1]))
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .cycle()
+                    .take(1030))
+            );
         }
     }
 

@@ -76,7 +76,7 @@ pub fn mul_add<const N: usize>(a: &[u64], b: &[u64], c: &[u64]) -> [u64; N] {
             *limb = carry;
         }
     }
-    out
+    spread(out)
 }
 
 /// `a / 2` rounded down, after adding `modulus` if `a`'s lowest bit equals `parity`.
@@ -114,6 +114,23 @@ pub fn opaque(value: u64) -> u64 {
     #[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(koblitz_no_asm))))]
     {
         // SAFETY: the pointer comes from a reference to an initialised local.
-        unsafe { core::ptr::read_volatile(&value) }
+        spread(unsafe { core::ptr::read_volatile(&value) })
     }
+}
+
+/// Returns `value`. MemorySanitizer follows neither carries nor the high half of a product, so in
+/// its build this tells the harness that all of `value` is secret if any bit is.
+#[inline(always)]
+fn spread<T: Copy>(value: T) -> T {
+    #[cfg(all(koblitz_taint, koblitz_no_asm))]
+    let value = {
+        unsafe extern "C" {
+            fn koblitz_spread(start: *mut u8, len: usize);
+        }
+        let mut value = value;
+        // SAFETY: the harness only marks the range, which is exactly one local.
+        unsafe { koblitz_spread((&raw mut value).cast(), size_of::<T>()) };
+        value
+    };
+    value
 }

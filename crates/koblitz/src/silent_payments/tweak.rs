@@ -4,10 +4,8 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
-use ripemd::{Digest, Ripemd160};
-
 use crate::arith::{Affine, Fe, batch};
-use crate::hash::{TaggedHash, sha256};
+use crate::hash::{TaggedHash, hash160};
 use crate::{Backend, Point, PublicKey, Scalar};
 
 /// BIP-341's point with no known secret. An output built on it can only be spent by script.
@@ -112,9 +110,7 @@ impl<'a> Input<'a> {
             }
             // Anyone can add to a scriptSig, so the key is whatever has the right hash.
             [0x76, 0xa9, 0x14, hash @ .., 0x88, 0xac] if hash.len() == 20 => {
-                let is_key = |bytes: &&[u8]| {
-                    matches!(bytes[0], 2 | 3) && Ripemd160::digest(sha256(bytes))[..] == *hash
-                };
+                let is_key = |bytes: &&[u8]| matches!(bytes[0], 2 | 3) && hash160(bytes) == *hash;
                 self.script_sig.windows(33).rev().find(is_key)
             }
             _ => return Err(SkipReason::ScriptType),

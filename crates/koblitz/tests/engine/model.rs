@@ -39,6 +39,7 @@ pub fn prefix(key: &[u8; 32]) -> u64 {
 pub fn raw(point: &PublicKey) -> [u8; 64] {
     let mut bytes: [u8; 64] = point.serialize_uncompressed()[1..].try_into().unwrap();
     bytes.chunks_mut(32).for_each(<[u8]>::reverse);
+    assert_eq!(Tweaks::raw(&ours(point)), bytes);
     bytes
 }
 

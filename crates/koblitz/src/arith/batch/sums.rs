@@ -1,8 +1,8 @@
-//! The leading bits of x for many sums of two points: all that label matching needs.
+//! Sums of two public points: whole, or only the leading bits of x, which label matching needs.
 
 use alloc::vec::Vec;
 
-use super::{Inverter, block_vectors, padded};
+use super::{Inverter, block_vectors, load, padded, store};
 use crate::Backend;
 use crate::arith::curve::chord_x;
 use crate::arith::{Affine, Point};
@@ -18,8 +18,12 @@ struct Sums<'a> {
     differences: bool,
 }
 
+fn exact_sum(p: &Affine, q: &Affine) -> Option<Affine> {
+    Point::from(*p).add_affine_vartime(q).to_affine_vartime()
+}
+
 fn exact_prefix(p: &Affine, q: &Affine) -> Option<u64> {
-    Point::from(*p).add_affine_vartime(q).to_affine_vartime().map(|sum| sum.x.to_limbs()[3])
+    exact_sum(p, q).map(|sum| sum.x.to_limbs()[3])
 }
 
 impl Job for Sums<'_> {
@@ -76,4 +80,44 @@ pub fn sum_prefixes_vartime(
     differences: bool,
 ) -> Vec<Prefixes> {
     backend.run(Sums { pairs, differences })
+}
+
+struct WholeSums<'a>(&'a [[&'a Affine; 2]]);
+
+impl Job for WholeSums<'_> {
+    type Output = Vec<Option<Affine>>;
+
+    #[inline(always)]
+    fn run<F: Field>(self) -> Self::Output {
+        let (mut sums, mut equal_x) = (alloc::vec![Affine::default(); self.0.len()], Vec::new());
+        let (mut inverter, mut points) = (Inverter::new(block_vectors::<F>()), Vec::new());
+        let block_len = block_vectors::<F>() * F::LANES;
+        for (block, sums) in sums.chunks_mut(block_len).enumerate() {
+            let start = block * block_len;
+            points.clear();
+            for pairs in self.0[start..][..sums.len()].chunks(F::LANES) {
+                let p = load::<F>(|lane| padded(pairs, lane)[0]);
+                points.push([p, load(|lane| padded(pairs, lane)[1])]);
+            }
+            let inverses = inverter.invert_vartime(
+                points.len(),
+                #[inline(always)]
+                |i| points[i][1].x.minus(&points[i][0].x),
+                |i, lane| equal_x.push(start + i * F::LANES + lane),
+            );
+            for (i, sums) in sums.chunks_mut(F::LANES).enumerate() {
+                store(&points[i][0].add_with_inverse(&points[i][1], &inverses[i]), sums);
+            }
+        }
+        let mut out: Vec<_> = sums.into_iter().map(Some).collect();
+        for i in equal_x.into_iter().filter(|&i| i < self.0.len()) {
+            out[i] = exact_sum(self.0[i][0], self.0[i][1]);
+        }
+        out
+    }
+}
+
+/// p + q for each pair, or `None` for infinity.
+pub fn add_vartime(backend: Backend, pairs: &[[&Affine; 2]]) -> Vec<Option<Affine>> {
+    backend.run(WholeSums(pairs))
 }

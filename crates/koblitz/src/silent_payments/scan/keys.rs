@@ -18,7 +18,7 @@ pub struct ScanKeys {
     scan: SecretKey,
     pub(super) recoded: Zeroizing<Recoded>,
     pub(super) spend: Affine,
-    pub(super) labels: Labels,
+    pub(crate) labels: Labels,
 }
 
 impl ScanKeys {
