@@ -1,4 +1,4 @@
-//! Small helpers for fixed-size encodings.
+//! Small helpers for byte arrays.
 
 /// Joins `parts`, whose lengths must add up to `N`.
 #[inline(always)]
@@ -20,6 +20,14 @@ pub(crate) fn split<const N: usize, const A: usize, const B: usize>(
 ) -> (&[u8; A], &[u8; B]) {
     const { assert!(A + B == N) };
     (bytes.first_chunk().expect("A <= N"), bytes.last_chunk().expect("B <= N"))
+}
+
+/// Wipes `words` with wide stores. `Zeroize` writes one element at a time, which costs as much as
+/// half a SHA-256 block.
+#[inline(always)]
+pub(crate) fn wipe<T: Copy + Default>(words: &mut [T]) {
+    words.fill(T::default());
+    zeroize::optimization_barrier(words);
 }
 
 /// 32 random bytes, wiped on drop.

@@ -2,7 +2,8 @@
 //!
 //! It has what a Bitcoin wallet or node needs from libsecp256k1, under rust-secp256k1's names,
 //! and adds batch operations and a silent-payments scanner. Single operations never allocate and
-//! need no context. Anything that takes a [`SecretKey`] is constant time in it.
+//! need no context. Anything that takes a [`SecretKey`] is constant time in it, on 64-bit CPUs:
+//! on 32-bit ones, compilers may build 64-bit carries from branches.
 //!
 //! ```
 //! use koblitz::{Message, PublicKey, SecretKey, ecdsa, hash::sha256};

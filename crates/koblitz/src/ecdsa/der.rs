@@ -23,6 +23,7 @@ impl SerializedSignature {
         Signature::from_der(self)
     }
 
+    #[inline(always)]
     fn push(&mut self, bytes: &[u8]) {
         self.buffer[self.length..][..bytes.len()].copy_from_slice(bytes);
         self.length += bytes.len();
@@ -46,39 +47,31 @@ impl AsRef<[u8]> for SerializedSignature {
 display_as_hex!(SerializedSignature, deref);
 compare_as_bytes!(SerializedSignature, deref);
 
-fn without_leading_zeros(bytes: &[u8]) -> &[u8] {
-    &bytes[bytes.iter().take_while(|&&byte| byte == 0).count()..]
-}
-
+#[inline]
 pub(super) fn serialize(pair: &[[u8; 32]; 2]) -> SerializedSignature {
     let mut der = SerializedSignature { buffer: [0; MAX_LENGTH], length: 2 };
     for integer in pair {
-        let digits = without_leading_zeros(integer);
+        let digits = &integer[integer.iter().take_while(|&&byte| byte == 0).count()..];
         let padding = usize::from(digits.first().is_none_or(|&top| top >= 0x80));
         der.push(&[INTEGER, (padding + digits.len()) as u8]);
         der.length += padding;
-        der.push(digits);
+        // Nearly every integer has all 32 bytes, and a copy of fixed size needs no call.
+        if digits.len() == 32 { der.push(integer) } else { der.push(digits) }
     }
     der.buffer[..2].copy_from_slice(&[SEQUENCE, der.length as u8 - 2]);
     der
 }
 
-/// A number of any length as 32 bytes, unless it is too large.
-fn widen(digits: &[u8]) -> Option<[u8; 32]> {
-    let digits = without_leading_zeros(digits);
-    let mut integer = [0; 32];
-    integer[32usize.checked_sub(digits.len())?..].copy_from_slice(digits);
-    Some(integer)
-}
-
-/// Integers this small need no long-form length, so DER allows none.
-pub(super) fn parse_strict(bytes: &[u8]) -> Option<[[u8; 32]; 2]> {
-    fn integer(input: &mut &[u8]) -> Option<[u8; 32]> {
+/// The digits of r and s. A long-form length is read as a short one of 128 or more, and no number
+/// in range is that long.
+#[inline]
+pub(super) fn parse_strict(bytes: &[u8]) -> Option<[&[u8]; 2]> {
+    fn integer<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
         let &[INTEGER, length] = input.split_off(..2)? else { return None };
         match input.split_off(..usize::from(length))? {
             // Empty, negative, or padded without need.
             [] | [0x80..=0xff, ..] | [0, 0..0x80, ..] => None,
-            digits => widen(digits),
+            digits => Some(digits),
         }
     }
 
@@ -88,7 +81,9 @@ pub(super) fn parse_strict(bytes: &[u8]) -> Option<[[u8; 32]; 2]> {
     (usize::from(*length) == body.len() && input.is_empty()).then_some(pair)
 }
 
-pub(super) fn parse_lax(mut input: &[u8]) -> Option<[[u8; 32]; 2]> {
+/// The digits of r and s, which may have any padding.
+#[inline]
+pub(super) fn parse_lax(mut input: &[u8]) -> Option<[&[u8]; 2]> {
     /// Checks the tag and reads the length, which saturates.
     fn header(input: &mut &[u8], tag: u8) -> Option<usize> {
         match *input.split_off(..2)? {
@@ -102,9 +97,9 @@ pub(super) fn parse_lax(mut input: &[u8]) -> Option<[[u8; 32]; 2]> {
         }
     }
 
-    fn integer(input: &mut &[u8]) -> Option<[u8; 32]> {
+    fn integer<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
         let length = header(input, INTEGER)?;
-        widen(input.split_off(..length)?)
+        input.split_off(..length)
     }
 
     // The sequence's length is ignored, and so is whatever follows s.

@@ -17,9 +17,9 @@ pub struct Signature {
 
 impl Signature {
     /// Parses 64 bytes: r, then s, both big-endian.
+    #[inline]
     pub fn from_compact(bytes: &[u8]) -> Result<Self, Error> {
-        let ([r, s], []) = bytes.as_chunks() else { return Err(Error::InvalidSignature) };
-        Self::from_pair(Some([*r, *s]))
+        Self::from_pair((bytes.len() == 64).then(|| bytes.split_at(32).into()))
     }
 
     /// Parses strict DER, as BIP-66 requires. There must be no sighash byte.
@@ -35,13 +35,10 @@ impl Signature {
         Self::from_pair(der::parse_lax(bytes))
     }
 
-    fn from_pair(pair: Option<[[u8; 32]; 2]>) -> Result<Self, Error> {
-        let parse = |bytes| match Scalar::from_be_bytes(bytes) {
-            Ok(scalar) if bytes != [0; 32] => Ok(scalar),
-            _ => Err(Error::InvalidSignature),
-        };
-        let [r, s] = pair.ok_or(Error::InvalidSignature)?;
-        Ok(Self { r: parse(r)?, s: parse(s)? })
+    #[inline(always)]
+    fn from_pair(pair: Option<[&[u8]; 2]>) -> Result<Self, Error> {
+        let parse = |[r, s]: [&[u8]; 2]| Some(Self { r: parse_scalar(r)?, s: parse_scalar(s)? });
+        pair.and_then(parse).ok_or(Error::InvalidSignature)
     }
 
     /// r, then s, both as 32 big-endian bytes.
@@ -68,6 +65,23 @@ impl Signature {
     pub fn verify(&self, message: impl Into<Message>, key: &PublicKey) -> Result<(), Error> {
         super::verify(self, message, key)
     }
+}
+
+/// A public big-endian number of any length, if it lies between 1 and n − 1.
+#[inline(always)]
+fn parse_scalar(digits: &[u8]) -> Option<Scalar> {
+    let mut widened = [0; 32];
+    let (padding, bytes) = digits.split_last_chunk().unwrap_or_else(|| {
+        widened[32 - digits.len()..].copy_from_slice(digits);
+        (&[], &widened)
+    });
+    let halves = |bytes: &[u8; 32]| {
+        let (high, low) = crate::bytes::split(bytes);
+        (u128::from_be_bytes(*high), u128::from_be_bytes(*low))
+    };
+    let in_range = ((0, 1)..=halves(&Scalar::MAX.to_be_bytes())).contains(&halves(bytes));
+    (in_range && padding.iter().all(|&byte| byte == 0))
+        .then(|| Scalar::from_be_bytes_reduced(*bytes))
 }
 
 /// Parses strict DER in hex.

@@ -4,10 +4,10 @@
 //! once, and the zero key's at compile time, so a nonce takes 16 compressions instead of 22.
 
 use sha2::block_api::compress256;
-use zeroize::{Zeroize, Zeroizing};
 
 use super::Sha256;
 use super::constant::{INITIAL_STATE, compress};
+use crate::bytes::wipe;
 
 const PADS: [u8; 2] = [0x36, 0x5c];
 
@@ -45,14 +45,16 @@ impl Drbg {
 
     /// K = HMAC(K, V || separator || seed), then V = HMAC(K, V).
     fn mix(&mut self, separator: u8, seed: &[u8]) {
-        let key = Zeroizing::new(self.mac(&[&self.value, &[separator], seed]));
-        let mut block = Zeroizing::new([[0; 64]]);
+        let mut key = self.mac(&[&self.value, &[separator], seed]);
+        let mut block = [0; 64];
         for (midstate, pad) in self.key.iter_mut().zip(PADS) {
-            block[0] = [pad; 64];
-            block[0].iter_mut().zip(&*key).for_each(|(byte, key)| *byte ^= key);
+            block = [pad; 64];
+            block.iter_mut().zip(&key).for_each(|(byte, key)| *byte ^= key);
             *midstate = INITIAL_STATE;
-            compress256(midstate, &*block);
+            compress256(midstate, core::slice::from_ref(&block));
         }
+        wipe(&mut key);
+        wipe(&mut block);
         self.step();
     }
 
@@ -70,7 +72,7 @@ impl Drbg {
 
 impl Drop for Drbg {
     fn drop(&mut self) {
-        self.key.zeroize();
-        self.value.zeroize();
+        wipe(&mut self.key);
+        wipe(&mut self.value);
     }
 }

@@ -2,9 +2,9 @@
 //! constant midstate.
 
 use sha2::block_api::compress256;
-use zeroize::Zeroize;
 
 use super::constant::INITIAL_STATE;
+use crate::bytes::wipe;
 use crate::hex::redact_debug;
 
 /// An incremental SHA-256, wiped on drop.
@@ -92,8 +92,8 @@ impl Default for Sha256 {
 impl Drop for Sha256 {
     #[inline]
     fn drop(&mut self) {
-        self.state.zeroize();
-        self.buffer.zeroize();
+        wipe(&mut self.state);
+        wipe(&mut self.buffer);
     }
 }
 

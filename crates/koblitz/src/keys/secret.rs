@@ -4,7 +4,7 @@ use core::str::FromStr;
 
 use rand_core::CryptoRng;
 use subtle::{Choice, ConstantTimeEq};
-use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
+use zeroize::{Zeroize, ZeroizeOnDrop};
 
 use super::{Keypair, Parity, PublicKey, XOnlyPublicKey};
 use crate::hex::{self, redact_debug};
@@ -35,8 +35,11 @@ impl SecretKey {
     }
 
     /// Parses 32 big-endian bytes. Zero, and n or more, are refused.
-    pub fn from_secret_bytes(bytes: [u8; 32]) -> Result<Self, Error> {
-        Self::parse(&Zeroizing::new(bytes))
+    #[inline]
+    pub fn from_secret_bytes(mut bytes: [u8; 32]) -> Result<Self, Error> {
+        let key = Self::parse(&bytes);
+        bytes::wipe(&mut bytes);
+        key
     }
 
     /// As [`from_secret_bytes`](Self::from_secret_bytes), also refusing any length but 32.
@@ -49,12 +52,14 @@ impl SecretKey {
         keypair.secret_key()
     }
 
+    #[inline]
     pub(crate) fn parse(bytes: &[u8; 32]) -> Result<Self, Error> {
         let (scalar, overflow) = Scalar::from_bytes_overflowing(bytes);
         Self::checked(scalar, overflow).ok_or(Error::InvalidSecretKey)
     }
 
     /// `scalar` as a key, unless it is zero or `invalid` is set.
+    #[inline]
     fn checked(scalar: Scalar, invalid: Choice) -> Option<Self> {
         let key = Self(scalar);
         // Public: whether a value is a valid key. The caller sees it, or throws the value away.
@@ -143,6 +148,7 @@ impl PartialEq for SecretKey {
 impl Eq for SecretKey {}
 
 impl Drop for SecretKey {
+    #[inline]
     fn drop(&mut self) {
         self.0.zeroize();
     }
