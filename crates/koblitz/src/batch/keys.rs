@@ -1,4 +1,4 @@
-//! Key creation, parsing and ECDH.
+//! Key creation, parsing, sums and ECDH.
 
 use alloc::vec::Vec;
 
@@ -35,6 +35,16 @@ pub fn parse_x_only_public_keys(
 ) -> Vec<Result<XOnlyPublicKey, Error>> {
     let xs = encodings.iter().map(|bytes| Some((Fe::from_bytes_vartime(bytes)?, false)));
     lift(backend, xs).map(|key| key.map(XOnlyPublicKey).ok_or(Error::InvalidPublicKey)).collect()
+}
+
+/// [`PublicKey::combine`] for each pair.
+pub fn combine(
+    backend: Backend,
+    pairs: &[(PublicKey, PublicKey)],
+) -> Vec<Result<PublicKey, Error>> {
+    let pairs: Vec<_> = pairs.iter().map(|(a, b)| [&a.0, &b.0]).collect();
+    let sums = arith::batch::add_vartime(backend, &pairs);
+    sums.into_iter().map(|sum| sum.map(PublicKey).ok_or(Error::InvalidPublicKeySum)).collect()
 }
 
 /// [`SharedSecret::new`] for each pair.

@@ -29,7 +29,8 @@ use alloc::vec::Vec;
 use zeroize::Zeroizing;
 
 pub use keys::{
-    parse_public_keys, parse_x_only_public_keys, public_keys, shared_secret_points, shared_secrets,
+    combine, parse_public_keys, parse_x_only_public_keys, public_keys, shared_secret_points,
+    shared_secrets,
 };
 pub use sign::{sign_ecdsa, sign_ecdsa_recoverable, sign_schnorr};
 pub use verify::{recover, verify_ecdsa, verify_schnorr};

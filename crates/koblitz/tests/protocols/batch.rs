@@ -40,6 +40,18 @@ fn key_creation_and_parsing() {
 }
 
 #[test]
+fn sums_with_doublings_and_infinities() {
+    let mut random = Random::new(5);
+    let points = batch::public_keys(Backend::best(), &keys(&mut random));
+    let pair = |&a: &koblitz::PublicKey| match random.below(6) {
+        0 => (a, a),
+        1 => (a, a.negate()),
+        _ => (a, points[random.below(points.len())]),
+    };
+    check(&points.iter().map(pair).collect::<Vec<_>>(), |(a, b)| a.combine(b), batch::combine);
+}
+
+#[test]
 fn ecdh() {
     let keys = keys(&mut Random::new(2));
     let points = batch::public_keys(Backend::best(), &keys);
