@@ -40,7 +40,7 @@ pub struct SourceArgs {
 }
 
 fn backend_parser() -> impl TypedValueParser<Value = Backend> {
-    PossibleValuesParser::new(Backend::NAMES.iter().copied())
+    PossibleValuesParser::new(["auto"].iter().chain(Backend::NAMES).copied())
         .try_map(|name| name.parse::<Backend>())
 }
 

@@ -36,6 +36,7 @@ fn oddly_saved_tables_give_the_same_payments() {
         ("blank and empty rows", clean.replace('\n', "\n\n,,,\n , ,\"\",\n").into()),
         ("title", format!("\"Export, of txid and tweak\n[1];x\n\n{clean}").into()),
         ("padding", clean.replace(',', " ,\u{a0} ").into()),
+        ("no-break spaces", clean.replace(' ', "\u{a0}").into()),
         ("quotes", each_line(&clean, |c| format!("\"{}\"", c.join("\",\""))).into()),
         ("reordered", each_line(&clean, |c| [c[3], "x", c[2], c[0], c[1], ""].join(",")).into()),
         (

@@ -4,7 +4,8 @@ use crate::{Error, Output, Result, hex};
 
 const MAX_MONEY: u64 = 21_000_000 * 100_000_000;
 
-/// Strips padding, quotes, and the marks with which spreadsheets force a cell to be text.
+/// Strips padding (no-break and zero-width spaces too), quotes, and the marks with which
+/// spreadsheets force a cell to be text.
 #[inline]
 pub(super) fn trim(mut cell: &[u8]) -> &[u8] {
     while let [b'\t'..=b'\r' | b' ' | b'"' | b'\'' | b'=' | 0x1a | 0xa0, rest @ ..]
@@ -14,9 +15,8 @@ pub(super) fn trim(mut cell: &[u8]) -> &[u8] {
     {
         cell = rest;
     }
-    while let [rest @ .., 0xc2, 0xa0]
-    | [rest @ .., 0xe2, 0x80, 0x8b]
-    | [rest @ .., b'\t'..=b'\r' | b' ' | b'"' | b'\'' | 0x1a | 0xa0] = cell
+    while let [rest @ .., 0xe2, 0x80, 0x8b]
+    | [rest @ .., b'\t'..=b'\r' | b' ' | b'"' | b'\'' | 0x1a | 0xc2 | 0xa0] = cell
     {
         cell = rest;
     }
@@ -55,6 +55,13 @@ pub(super) fn height(cell: &[u8]) -> Result<Option<u32>> {
 #[cold]
 fn formatted_number(cell: &[u8]) -> Option<u64> {
     let text = std::str::from_utf8(cell).ok()?;
+    if let Some((mantissa, exponent)) = text.split_once(['e', 'E']) {
+        // Only with every digit there: `8.66E+05` has been rounded.
+        let (first, others) = mantissa.split_once(['.', ','])?;
+        let (digits, zeros) = others.split_at_checked(exponent.parse().ok()?)?;
+        let is_whole = zeros.bytes().all(|digit| digit == b'0');
+        return number([first, digits].concat().as_bytes()).filter(|_| is_whole);
+    }
     // This could be 866 or 866,000.
     if text.len() <= 7 && text.ends_with(".000") {
         return None;
@@ -73,7 +80,8 @@ fn formatted_number(cell: &[u8]) -> Option<u64> {
 pub(super) fn outputs(mut cell: &[u8], outputs: &mut Vec<Output>) -> Result<()> {
     outputs.clear();
     while !cell.is_empty() {
-        let (item, rest) = cell.split_at(memchr::memchr2(b' ', b'\n', cell).unwrap_or(cell.len()));
+        let (item, rest) =
+            cell.split_at(memchr::memchr3(b' ', b'\n', 0xa0, cell).unwrap_or(cell.len()));
         let about = |error: Error| error.about(format!("entry {}", outputs.len() + 1));
         outputs.push(output(trim(item)).map_err(about)?);
         cell = trim(rest);
@@ -106,7 +114,9 @@ mod tests {
 
     #[test]
     fn heights_are_read_as_spreadsheets_format_them() {
-        for text in ["866342", "866,342", "866.342", "866 342", "866342.0", "866,342.00"] {
+        for text in
+            ["866342", "866,342", "866.342", "866 342", "866342.0", "866,342.00", "8.66342E+05"]
+        {
             assert_eq!(height(text.as_bytes()).unwrap(), Some(866_342), "{text}");
         }
         assert_eq!(height(b"NULL").unwrap(), None);
