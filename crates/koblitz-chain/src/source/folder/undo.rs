@@ -40,6 +40,7 @@ struct Stored {
 
 /// Blocks with one parent and one number of transactions, which checksums cannot tell apart.
 type Family = ([u8; 32], u64);
+type ByFamily<T> = BTreeMap<Family, Vec<T>>;
 
 impl Pairing {
     pub fn undo(&self, block: Id) -> Option<Undo> {
@@ -72,7 +73,7 @@ impl Pairing {
         })?;
 
         let (found, strays) = find_families(&mut rev, &records, &blocks)?;
-        let mut families = BTreeMap::<_, Vec<_>>::new();
+        let mut families = ByFamily::new();
         for block in &blocks {
             families.entry(block.family).or_default().push(block);
         }
@@ -160,14 +161,14 @@ fn find_families(
     rev: &mut DataFile,
     records: &[(Record, u64)],
     blocks: &[Stored],
-) -> Result<(BTreeMap<Family, Vec<Record>>, Vec<Record>)> {
+) -> Result<(ByFamily<Record>, Vec<Record>)> {
     // Blocks are stored in nearly the order of connection, so the first one waiting nearly
     // always fits.
     let mut by_count = HashMap::<u64, (BTreeSet<usize>, Vec<usize>)>::new();
     for (index, block) in blocks.iter().enumerate() {
         by_count.entry(block.family.1).or_default().0.insert(index);
     }
-    let (mut found, mut strays) = (BTreeMap::<_, Vec<_>>::new(), vec![]);
+    let (mut found, mut strays) = (ByFamily::new(), vec![]);
     for &(record, count) in records {
         let bytes = rev.read(record)?;
         let (body, checksum) = bytes.split_at(record.len as usize);
