@@ -1,5 +1,7 @@
 //! The scan: a matcher finds the rows that hit, and those few are resolved in full.
 
+use std::borrow::Borrow;
+
 use koblitz::silent_payments::{self, Hit, Matcher, Scanner};
 use koblitz::{PublicKey, Scalar};
 
@@ -51,17 +53,18 @@ impl Job {
     pub fn scan(
         &self,
         source: &mut Source,
-        wallets: &[NamedWallet],
+        wallets: &[impl Borrow<NamedWallet>],
         mut each: impl FnMut(&[Found], Progress) -> Result<()>,
     ) -> Result<Summary> {
         if wallets.is_empty() {
             return Err(Error::mismatch("there is no wallet to scan for"));
         }
+        let wallets: Vec<&NamedWallet> = wallets.iter().map(Borrow::borrow).collect();
         let scanner = Scanner::new(self.backend);
         let matcher: &dyn Matcher = self.matcher.as_deref().unwrap_or(&scanner);
         let keys: Vec<_> = wallets.iter().map(|named| named.wallet().keys()).collect();
         let columns = if matcher.prefers_keys(&keys) { Columns::Keys } else { Columns::Prefixes };
-        let birth = wallets.iter().map(NamedWallet::birth_height).min().flatten();
+        let birth = wallets.iter().map(|named| named.birth_height()).min().flatten();
         let request = Request { birth, ..self.request(matcher.batch_rows()) };
 
         let work = |unit: &mut dyn Unit, batch: Batch| {
@@ -73,7 +76,7 @@ impl Job {
                 hits.extend(found.iter().map(|Hit { row, wallet, .. }| (*row, first + wallet)));
             }
             hits.sort_unstable();
-            resolve(&scanner, wallets, unit, &batch, &hits)
+            resolve(&scanner, &wallets, unit, &batch, &hits)
         };
         let sink = |found: Vec<Found>, progress| each(&found, progress);
         let mut summary = self.run(source, request, self.read(columns), work, sink)?;
@@ -85,7 +88,7 @@ impl Job {
                     .network()
                     .is_some_and(|family| is_main(family) != is_main(network.addresses()))
             };
-            summary.notes.extend(wallets.iter().filter(is_foreign).map(|named| {
+            summary.notes.extend(wallets.into_iter().filter(is_foreign).map(|named| {
                 format!("the wallet {} is for another network than {network}", named.name())
             }));
         }
@@ -96,7 +99,7 @@ impl Job {
 /// Turns (row, wallet) hits, which are sorted, into payments.
 fn resolve(
     scanner: &Scanner,
-    wallets: &[NamedWallet],
+    wallets: &[&NamedWallet],
     unit: &mut dyn Unit,
     batch: &Batch,
     hits: &[(usize, usize)],
@@ -116,7 +119,7 @@ fn resolve(
             let entry = |payment| Found { wallet, txid, height, tweak, payment };
             match &outputs {
                 Some(outputs) => {
-                    let payments = payments(scanner, &wallets[wallet], &point, outputs);
+                    let payments = payments(scanner, wallets[wallet], &point, outputs);
                     found.extend(payments.into_iter().map(Some).map(entry));
                 }
                 None => found.push(entry(None)),
