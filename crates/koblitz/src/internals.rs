@@ -1,5 +1,8 @@
 //! Private arithmetic, opened to our own benchmarks. Nothing here is stable.
 
+#[path = "kernel_data.rs"]
+pub mod kernel_data;
+
 use alloc::vec::Vec;
 
 use crate::arith::Fe;

@@ -2,18 +2,18 @@
 
 #[cfg(feature = "alloc")]
 pub(crate) mod batch;
-mod curve;
-mod digits;
+pub(crate) mod curve;
+pub(crate) mod digits;
 mod field;
-mod generator;
+pub(crate) mod generator;
 mod inverse;
-mod ladder;
+pub(crate) mod ladder;
 mod multi;
 mod point;
-mod scalar;
+pub(crate) mod scalar;
 #[cfg(test)]
 mod tests;
-mod windows;
+pub(crate) mod windows;
 
 #[cfg(feature = "alloc")]
 pub(crate) use digits::Recoded;

@@ -1,0 +1,233 @@
+//! CUDA's driver API. Staging memory is page-locked, so transfers overlap other streams' kernels
+//! and the driver keeps no copy of a key.
+
+use std::ffi::{CString, c_void};
+use std::sync::Arc;
+use std::{ptr, slice};
+
+use cudarc::driver::result::{self, DriverError, device, event, module, primary_ctx, stream};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUevent_flags};
+
+use super::{Found, Queue, Queues, nvrtc, with_slack};
+use crate::abi::{GROUP_SIZE, Kernel};
+use crate::error::Fault;
+use crate::plan::Plan;
+use crate::{Api, Device, source};
+
+impl From<DriverError> for Fault {
+    fn from(error: DriverError) -> Self {
+        Self::Driver(format!("{:?}", error.0))
+    }
+}
+
+pub fn find() -> Result<Vec<Found>, String> {
+    // SAFETY: this only loads NVIDIA's library. Any other call would panic without it.
+    if !unsafe { sys::is_culib_present() } {
+        return Err("the CUDA driver is not installed".into());
+    }
+    let describe = |ordinal| {
+        let handle = device::get(ordinal)?;
+        let device = Device::new(Api::Cuda, &device::get_name(handle)?, true);
+        Ok(Found { device, open: Box::new(move |count| open(handle, count)) })
+    };
+    (result::init().and_then(|()| (0..device::get_count()?).map(describe).collect()))
+        .map_err(|error: DriverError| format!("the CUDA driver says {:?}", error.0))
+}
+
+/// One device's context and what its streams share. Null and zero mean not yet made.
+struct Shared {
+    device: sys::CUdevice,
+    context: sys::CUcontext,
+    module: sys::CUmodule,
+    kernels: Vec<sys::CUfunction>,
+    tables: sys::CUdeviceptr,
+}
+
+// SAFETY: the driver is thread-safe, and each use makes the context current on its thread first.
+unsafe impl Send for Shared {}
+// SAFETY: as above.
+unsafe impl Sync for Shared {}
+
+impl Shared {
+    fn new(device: sys::CUdevice) -> Result<Self, Fault> {
+        // SAFETY: the driver gave this device.
+        let attribute = |name| unsafe { device::get_attribute(device, name) };
+        let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let image = nvrtc::image(10 * major + minor).map_err(Fault::Driver)?;
+        let tables = source::tables();
+
+        // SAFETY: the image is a cubin or terminated PTX, and the copy fills the allocation.
+        unsafe {
+            let context = primary_ctx::retain(device)?;
+            let mut shared =
+                Self { device, context, module: ptr::null_mut(), kernels: vec![], tables: 0 };
+            shared.bind()?;
+            shared.module = module::load_data(image.as_ptr().cast())?;
+            for &name in Kernel::NAMES {
+                let name = CString::new(name).expect("names hold no zero byte");
+                shared.kernels.push(module::get_function(shared.module, name)?);
+            }
+            shared.tables = result::malloc_sync(4 * tables.len())?;
+            result::memcpy_htod_sync(shared.tables, &tables)?;
+            // That copy may still be under way, and our streams would not wait for it.
+            result::ctx::synchronize()?;
+            Ok(shared)
+        }
+    }
+
+    fn bind(&self) -> Result<(), DriverError> {
+        // SAFETY: the context is retained until `drop`.
+        unsafe { result::ctx::set_current(self.context) }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let _ = self.bind();
+        // SAFETY: every stream is gone, and each handle is released once.
+        unsafe {
+            if self.tables != 0 {
+                let _ = result::free_sync(self.tables);
+            }
+            if !self.module.is_null() {
+                let _ = module::unload(self.module);
+            }
+            let _ = primary_ctx::release(self.device);
+        }
+    }
+}
+
+struct Stream {
+    shared: Arc<Shared>,
+    stream: sys::CUstream,
+    /// Waiting for this puts the thread to sleep, where waiting for the stream would spin.
+    done: sys::CUevent,
+    memory: sys::CUdeviceptr,
+    memory_words: usize,
+    staging: *mut u32,
+    staging_words: usize,
+}
+
+// SAFETY: a stream owns its handles and memory, and binds its context before each use.
+unsafe impl Send for Stream {}
+
+fn open(device: sys::CUdevice, count: usize) -> Queues {
+    let shared = Arc::new(Shared::new(device)?);
+    let queue = |_| {
+        let mut queue = Stream {
+            shared: shared.clone(),
+            stream: stream::create(stream::StreamKind::NonBlocking)?,
+            done: ptr::null_mut(),
+            memory: 0,
+            memory_words: 0,
+            staging: ptr::null_mut(),
+            staging_words: 0,
+        };
+        queue.done = event::create(CUevent_flags::CU_EVENT_BLOCKING_SYNC)?;
+        Ok(Box::new(queue) as _)
+    };
+    (0..count).map(queue).collect()
+}
+
+impl Stream {
+    /// Runs `enqueue`, then waits for the stream even if that failed half way.
+    fn submit(&self, enqueue: impl FnOnce() -> Result<(), DriverError>) -> Result<(), Fault> {
+        self.shared.bind()?;
+        let enqueued = enqueue();
+        // SAFETY: the stream and the event live until `drop`.
+        unsafe {
+            let slept =
+                event::record(self.done, self.stream).and_then(|()| event::synchronize(self.done));
+            Ok(enqueued.and(slept).and(stream::synchronize(self.stream))?)
+        }
+    }
+
+    fn free_memory(&mut self) {
+        if std::mem::take(&mut self.memory_words) > 0 {
+            // SAFETY: the stream is idle, and the length no longer admits any use.
+            let _ = unsafe { result::free_sync(self.memory) };
+        }
+    }
+
+    fn free_staging(&mut self) {
+        if std::mem::take(&mut self.staging_words) > 0 {
+            // SAFETY: as in `free_memory`.
+            let _ = unsafe { result::free_host(self.staging.cast()) };
+        }
+    }
+}
+
+impl Queue for Stream {
+    fn reserve(&mut self, staging: usize, device: usize) -> Result<(), Fault> {
+        self.shared.bind()?;
+        if self.staging_words < staging {
+            self.free_staging();
+            let words = with_slack(staging);
+            // SAFETY: the new memory is initialised before any slice covers it.
+            unsafe {
+                self.staging = result::malloc_host(4 * words, 0)?.cast();
+                self.staging.write_bytes(0, words);
+            }
+            self.staging_words = words;
+        }
+        if self.memory_words < device {
+            self.free_memory();
+            // SAFETY: kernels read only what a plan has written.
+            self.memory = unsafe { result::malloc_sync(4 * with_slack(device)) }?;
+            self.memory_words = with_slack(device);
+        }
+        Ok(())
+    }
+
+    fn staging(&mut self) -> &mut [u32] {
+        if self.staging_words == 0 {
+            return &mut [];
+        }
+        // SAFETY: `reserve` allocated and initialised these words, and the stream is idle.
+        unsafe { slice::from_raw_parts_mut(self.staging, self.staging_words) }
+    }
+
+    fn execute(&mut self, plan: &Plan) -> Result<(), Fault> {
+        assert!(plan.words <= self.memory_words && plan.download().end <= self.staging_words);
+        let (upload, download, stream) = (plan.upload(), plan.download(), self.stream);
+        // SAFETY: both memories hold the plan, whose kernels stay within it and all take these
+        // arguments. The driver copies arguments at once, and `submit` outwaits the transfers.
+        self.submit(|| unsafe {
+            sys::cuMemcpyHtoDAsync_v2(self.memory, self.staging.cast(), 4 * upload.end, stream)
+                .result()?;
+            for &(kernel, mut args) in &plan.launches {
+                let (mut memory, mut tables) = (self.memory, self.shared.tables);
+                let (grid, block) = ((args.groups(), 1, 1), (GROUP_SIZE, 1, 1));
+                let mut arguments: [*mut c_void; 3] =
+                    [(&raw mut memory).cast(), (&raw mut tables).cast(), (&raw mut args).cast()];
+                let kernel = self.shared.kernels[kernel as usize];
+                result::launch_kernel(kernel, grid, block, 0, stream, &mut arguments)?;
+            }
+            let (to, from) = (self.staging.add(download.start), 4 * download.start as u64);
+            sys::cuMemcpyDtoHAsync_v2(to.cast(), self.memory + from, 4 * download.len(), stream)
+                .result()
+        })
+    }
+
+    fn wipe(&mut self, words: usize) -> Result<(), Fault> {
+        assert!(words <= self.memory_words);
+        // SAFETY: the range is within the allocation.
+        self.submit(|| unsafe { result::memset_d8_async(self.memory, 0, 4 * words, self.stream) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = self.shared.bind();
+        self.free_memory();
+        self.free_staging();
+        // SAFETY: the stream is idle, and each handle is released once.
+        unsafe {
+            if !self.done.is_null() {
+                let _ = event::destroy(self.done);
+            }
+            let _ = stream::destroy(self.stream);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Silent-payment scans and secp256k1 signatures on CUDA, OpenCL and Metal devices.
+//!
+//! Drivers load at run time, so a program that links this crate also runs where there is none.
+//! Every call gives exactly the CPU's result: a batch that fails on a device is redone on the CPU.
+//!
+//! **No back end has run on a real GPU yet.** Constant time is not promised on one either, so open
+//! a [`Gpu`] only when the user asks for it. A [`Verifier`] never sees a secret.
+//!
+//! ```no_run
+//! use koblitz::silent_payments::{Matcher, Rows, Wallet};
+//! use koblitz_gpu::Gpu;
+//!
+//! # fn scan(wallet: &Wallet, rows: &Rows) -> Result<(), Box<dyn std::error::Error>> {
+//! let gpu = Gpu::open("gpu".parse()?)?;
+//! for hit in gpu.find(&[wallet.keys()], rows)? {
+//!     println!("row {} pays the wallet", hit.row);
+//! }
+//! # Ok(()) }
+//! ```
+
+mod abi;
+mod batches;
+mod device;
+mod error;
+mod gpu;
+mod host;
+mod messages;
+mod options;
+mod plan;
+mod pool;
+mod scan;
+mod self_test;
+mod sign;
+mod source;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+pub use device::{Api, Device, Selection, devices};
+pub use error::Error;
+pub use gpu::{Gpu, Stats};
+pub use options::Options;
+pub use verify::Verifier;
+
+/// For `koblitz-gpu-check`. Not stable.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::host::nvrtc::ptx;
+    pub use crate::source::source;
+}

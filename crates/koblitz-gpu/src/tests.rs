@@ -1,0 +1,1 @@
+//! Faults injected between the pool and a real OpenCL queue.
