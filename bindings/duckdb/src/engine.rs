@@ -1,34 +1,66 @@
 //! The hardware behind a `backend` argument.
 
+use std::io::Write;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
 use koblitz::ecdsa::{self, HighS};
 use koblitz::silent_payments::{Matcher, Scanner};
 use koblitz::{Error, Message, PublicKey, XOnlyPublicKey, batch, schnorr};
+use koblitz_gpu::{Gpu, Selection};
 
 use crate::Result;
 
 type Verdicts = Vec<std::result::Result<(), Error>>;
 
-pub struct Engine(Scanner);
+pub enum Engine {
+    Cpu(Scanner),
+    Gpu(Arc<Gpu>),
+}
 
 impl Engine {
-    pub fn for_scanning(name: &[u8]) -> Result<Self> {
-        Self::for_verifying(name)
+    /// `auto` is the CPU, so that a key reaches a GPU only on request.
+    pub fn cpu_by_default(name: &[u8]) -> Result<Self> {
+        if let b"auto" | b"cpu" = name {
+            return Ok(Self::Cpu(Scanner::default()));
+        }
+        let selection = str::from_utf8(name).ok().and_then(|name| name.parse().ok());
+        let unknown =
+            || format!("backend must be one of auto, cpu, {}", Selection::NAMES.join(", "));
+        open(selection.ok_or_else(unknown)?).map(Self::Gpu).map_err(|error| error.to_string())
     }
 
-    pub fn for_verifying(name: &[u8]) -> Result<Self> {
-        match name {
-            b"auto" | b"cpu" => Ok(Self(Scanner::default())),
-            b"gpu" => Err("no GPU is available".into()),
-            _ => Err("backend must be auto, cpu or gpu".into()),
+    /// `auto` is a GPU if there is a working one.
+    pub fn gpu_by_default(name: &[u8]) -> Result<Self> {
+        static BEST: OnceLock<Option<Arc<Gpu>>> = OnceLock::new();
+        let best = || {
+            let warn_if_present = |error: &koblitz_gpu::Error| {
+                if let koblitz_gpu::Error::Unusable { .. } = error {
+                    _ = writeln!(std::io::stderr(), "warning: koblitz uses the CPU: {error}");
+                }
+            };
+            open(Selection::Best).inspect_err(warn_if_present).ok()
+        };
+        if name == b"auto"
+            && let Some(gpu) = BEST.get_or_init(best)
+        {
+            return Ok(Self::Gpu(gpu.clone()));
+        }
+        Self::cpu_by_default(name)
+    }
+
+    /// Frigate takes anything that starts with `cpu` for "no GPU".
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Cpu(scanner) => format!("cpu ({})", scanner.backend()),
+            Self::Gpu(gpu) => gpu.to_string(),
         }
     }
 
-    pub fn describe(&self) -> String {
-        format!("cpu ({})", self.0.backend())
-    }
-
     pub fn matcher(&self) -> &dyn Matcher {
-        &self.0
+        match self {
+            Self::Cpu(scanner) => scanner,
+            Self::Gpu(gpu) => &**gpu,
+        }
     }
 
     pub fn verify_ecdsa(
@@ -36,13 +68,31 @@ impl Engine {
         items: &[(ecdsa::Signature, Message, PublicKey)],
         high_s: HighS,
     ) -> Verdicts {
-        batch::verify_ecdsa(self.0.backend(), items, high_s)
+        match self {
+            Self::Cpu(scanner) => batch::verify_ecdsa(scanner.backend(), items, high_s),
+            Self::Gpu(gpu) => gpu.verify_ecdsa(items, high_s),
+        }
     }
 
     pub fn verify_schnorr(
         &self,
         items: &[(schnorr::Signature, &[u8], XOnlyPublicKey)],
     ) -> Verdicts {
-        batch::verify_schnorr(self.0.backend(), items)
+        match self {
+            Self::Cpu(scanner) => batch::verify_schnorr(scanner.backend(), items),
+            Self::Gpu(gpu) => gpu.verify_schnorr(items),
+        }
     }
+}
+
+/// Opening takes seconds, so devices stay open for the life of the process.
+fn open(selection: Selection) -> std::result::Result<Arc<Gpu>, koblitz_gpu::Error> {
+    static OPENED: Mutex<Vec<(Selection, Arc<Gpu>)>> = Mutex::new(Vec::new());
+    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, gpu)) = opened.iter().find(|entry| entry.0 == selection) {
+        return Ok(gpu.clone());
+    }
+    let gpu = Arc::new(Gpu::open(selection)?);
+    opened.push((selection, gpu.clone()));
+    Ok(gpu)
 }

@@ -105,7 +105,7 @@ fn first_stage<O: Copy>(
     };
     let mut batch = Batch::default();
     for ((descriptor, labels, backend), rows) in group_rows(chunk, read) {
-        let (wallet, engine) = (&wallet(descriptor, labels)?, Engine::for_scanning(backend)?);
+        let (wallet, engine) = (&wallet(descriptor, labels)?, Engine::cpu_by_default(backend)?);
         let parsed = points::parse(rows.iter().map(|&(_, (tweak, _))| tweak));
         let mut outcomes = Vec::with_capacity(rows.len());
         for ((row, (encoding, outputs)), tweak) in rows.into_iter().zip(parsed) {

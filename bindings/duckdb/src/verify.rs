@@ -53,7 +53,7 @@ fn verify(
     for ((accept, backend), members) in group_rows(chunk, read) {
         let (rows, claims): (Vec<_>, Vec<_>) = members.into_iter().unzip();
         let high_s = if accept { HighS::Accept } else { HighS::Reject };
-        let verdicts = scheme(&Engine::for_verifying(backend)?, high_s, &claims)?;
+        let verdicts = scheme(&Engine::gpu_by_default(backend)?, high_s, &claims)?;
         rows.into_iter().zip(verdicts).for_each(|(row, valid)| results[row] = Some(valid));
     }
     Ok(Values::Booleans(results))

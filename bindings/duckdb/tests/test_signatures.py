@@ -18,6 +18,16 @@ LOW_S, HIGH_S = sorted(
 SIGNATURE = scalar(R) + scalar(LOW_S)
 
 
+def sign_schnorr(secret: int, nonce: int) -> bytes:
+    key, point = multiply(G, secret), multiply(G, nonce)
+    challenge = model.tagged(b"BIP0340/challenge", scalar(point[0]) + scalar(key[0]) + HASH)
+    secret, nonce = secret * (-1) ** (key[1] % 2), nonce * (-1) ** (point[1] % 2)
+    return scalar(point[0]) + scalar((nonce + int.from_bytes(challenge, "big") * secret) % N)
+
+
+SCHNORR_SIGNATURE = sign_schnorr(S1, 54321)
+
+
 @pytest.fixture
 def db() -> Connection:
     return connect("koblitz")
@@ -69,7 +79,8 @@ def test_malformed_keys_and_hashes_are_errors(db: Connection) -> None:
     assert "hash has 31 bytes" in error(db, ecdsa, SIGNATURE, HASH[1:], sec(KEY))
     assert "key has 33 bytes" in error(db, schnorr, SIGNATURE, HASH, sec(KEY))
     assert "not a point" in error(db, schnorr, SIGNATURE, HASH, scalar(5))
-    assert value(db, schnorr, SIGNATURE[1:], HASH, scalar(KEY[0])) is False
+    assert value(db, schnorr, SCHNORR_SIGNATURE, HASH, scalar(KEY[0])) is True
+    assert value(db, schnorr, SCHNORR_SIGNATURE[1:], HASH, scalar(KEY[0])) is False
 
 
 @needs_vectors

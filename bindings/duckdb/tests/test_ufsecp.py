@@ -107,7 +107,7 @@ def test_any_consumer_gets_every_row_of_a_sparse_filter(statement: str, batch_si
     assert sorted(found) == [h for h in range(0, 250_000, 29) if pays(h)]
 
 
-def test_more_matches_than_a_chunk_holds_come_out_of_the_last_batch(db: Connection) -> None:
+def test_a_batch_with_more_matches_than_a_chunk_holds(db: Connection) -> None:
     table = f"SELECT ''::BLOB, i, {TWEAK}, {PAID} FROM range(5000) t(i) WHERE i >= 1500"
     found = column(db, f"SELECT height FROM ufsecp_scan(({table}), {KEYS}) ORDER BY 1")
     assert found == list(range(1500, 5000))

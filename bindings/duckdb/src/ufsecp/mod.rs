@@ -35,7 +35,7 @@ pub const FUNCTIONS: &[ScalarFunction] = &[
 ];
 
 fn backend(chunk: &Chunk) -> Result<Values> {
-    Ok(Values::Texts(vec![Some(Engine::for_verifying(b"auto")?.describe()); chunk.len()]))
+    Ok(Values::Texts(vec![Some(Engine::gpu_by_default(b"auto")?.describe()); chunk.len()]))
 }
 
 /// Our tables are compiled in, so there is nothing to cache.

@@ -54,8 +54,8 @@ pub fn bind(parameters: &Parameters) -> Result<Arc<dyn ffi::Plan>> {
         return Err(format!("batch_size must be from 1 to {MAX_BATCH_SIZE}, got {batch_size}"));
     }
     let engine = match parameters.named(BACKEND) {
-        Parameter::Text(name) => Engine::for_verifying(name.as_bytes())?,
-        _ => Engine::for_verifying(b"auto")?,
+        Parameter::Text(name) => Engine::gpu_by_default(name.as_bytes())?,
+        _ => Engine::gpu_by_default(b"auto")?,
     };
     Ok(Arc::new(Plan {
         keys: points::parse([spend])[0].map(|spend| ScanKeys::new(&secret, &spend, &labels)),
