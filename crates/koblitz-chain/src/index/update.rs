@@ -11,7 +11,7 @@ use crate::{Error, Hash256, Job, Result, Source};
 /// A source that would replace more blocks than this is taken for another chain.
 const MAX_REORG: u32 = 1000;
 /// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
-/// So this many are read again from the first source that has hashes.
+/// So this many are read again from the next source that has them.
 const RECHECK: u32 = 100;
 const UNIT_ROWS: usize = 8192;
 
@@ -52,7 +52,9 @@ impl IndexWriter {
                 None
             }
             Some(held) => {
-                let Some(missing) = missing(&self.index, source, held, job)? else { return Ok(()) };
+                let Some(missing) = missing(&self.index, source, held, job)? else {
+                    return self.check_sizes_once();
+                };
                 draft.cut(*missing.start())?;
                 request.from = Some(*missing.start());
                 Some(missing)
@@ -100,6 +102,12 @@ pub(super) fn gap(needed: u32, offered: u32) -> Error {
     Error::incomplete(format!(
         "the index needs block {needed} next, so going on from {offered} would leave a gap"
     ))
+}
+
+/// The last heights of the index, if they came from a table.
+pub(super) fn doubtful_heights(index: &Index) -> Option<RangeInclusive<u32>> {
+    let (first, last) = index.unanchored().pop().filter(|_| index.tip().is_none())?.into_inner();
+    Some(first.max(last.saturating_sub(RECHECK - 1))..=last)
 }
 
 /// The heights to read from a source that holds `held`. They replace any that the index has.
@@ -151,12 +159,12 @@ fn resume_height(
     if top == last && index.tip() == Some(Hash256::of(&[&header])) {
         return Ok(resume);
     }
-    if let Some(table) = index.unanchored().pop().filter(|table| *table.end() == last) {
+    if let Some(doubtful) = doubtful_heights(index) {
         if top < last {
             return Ok(resume);
         }
-        resume = resume.saturating_sub(RECHECK).max(*table.start());
-        check_same_chain(index, table, resume, source, job)?;
+        resume = *doubtful.start();
+        check_same_chain(index, resume, source, job)?;
     }
     for height in (first..resume.min(top + 1)).rev() {
         match (index.header(height)?, source.reader.header(height)?) {
@@ -175,15 +183,10 @@ fn resume_height(
 
 /// A table does not name its network. Before it is anchored, one of its transactions must turn up
 /// in the source at the same height: the last height with rows below `resume`, or else the first.
-fn check_same_chain(
-    index: &Index,
-    table: RangeInclusive<u32>,
-    resume: u32,
-    source: &mut Source,
-    job: &Job,
-) -> Result<()> {
+fn check_same_chain(index: &Index, resume: u32, source: &mut Source, job: &Job) -> Result<()> {
     let mut probe = None;
-    'search: for segment in index.manifest.overlapping(&table).iter().rev() {
+    'search: for segment in index.manifest.segments.iter().rev().take_while(|s| s.anchor.is_none())
+    {
         let file = index.open_rows(segment)?;
         for group in (0..file.groups()).rev() {
             let batch = file.read_group(group, Columns::All)?;

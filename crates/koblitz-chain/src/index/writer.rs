@@ -39,6 +39,7 @@ pub struct IndexWriter {
     pub(super) sizes: Sizes,
     /// Set while the folder may differ from `index`.
     dirty: bool,
+    has_checked_sizes: bool,
     _lock: Lock,
 }
 
@@ -48,7 +49,13 @@ impl IndexWriter {
         let lock = Folder::new(dir.as_ref()).lock()?;
         let index = Index::open(dir)?;
         index.folder.tidy(&index.manifest)?;
-        Ok(Self { index, sizes: Sizes::default(), dirty: false, _lock: lock })
+        Ok(Self {
+            index,
+            sizes: Sizes::default(),
+            dirty: false,
+            has_checked_sizes: false,
+            _lock: lock,
+        })
     }
 
     /// The index at the last commit.
@@ -73,6 +80,20 @@ impl IndexWriter {
         let result = change(self);
         self.dirty |= result.is_err();
         result.and(self.recover())
+    }
+
+    /// Gives up a draft without an error.
+    pub(super) fn discard_staged(&mut self) {
+        self.dirty = true;
+    }
+
+    /// Even a run with nothing to add reports a missing file, but a follower's polls stay cheap.
+    pub(super) fn check_sizes_once(&mut self) -> Result<()> {
+        if !self.has_checked_sizes {
+            self.index.check_sizes()?;
+            self.has_checked_sizes = true;
+        }
+        Ok(())
     }
 
     /// A commit that fails may have happened, so only the disk knows.

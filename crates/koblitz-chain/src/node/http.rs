@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use ureq::Agent;
 use ureq::http::Uri;
+use ureq::{Agent, Timeout};
 
 use super::{NodeOptions, RpcError};
 use crate::{Cancel, Error, ErrorKind, Result, printable};
@@ -202,6 +202,7 @@ impl Client {
             ureq::Error::BodyExceedsLimit(_) => {
                 Error::limit(format!("a reply is larger than {MAX_REPLY_BYTES} bytes")).into()
             }
+            ureq::Error::Timeout(Timeout::Connect) => self.unreachable("timed out"),
             ureq::Error::Timeout(_) => passing("the node did not answer in time"),
             ureq::Error::Io(error) => self.unreachable(error),
             error => self.unreachable(error),

@@ -83,7 +83,7 @@ impl fmt::Debug for NodeOptions {
 /// A Bitcoin Core node. Clones share its connections.
 ///
 /// Restarts, warm-up, a full work queue and time-outs are retried. When patience runs out, or the
-/// node has never answered, the error is [`Unavailable`](crate::ErrorKind::Unavailable).
+/// node has never been reached, the error is [`Unavailable`](crate::ErrorKind::Unavailable).
 #[derive(Clone)]
 pub struct Node {
     client: Arc<Client>,

@@ -80,6 +80,8 @@ fn a_missing_or_short_file_stops_readers_and_writers_until_a_rewind() {
         assert_fails(scan(writer.index().source()), ErrorKind::Malformed, "0000040-0000079");
         let result = writer.update(&mut block_files(), &Job::new(), quiet);
         assert_fails(result, ErrorKind::Malformed, words);
+        let nothing_new = writer.update(&mut block_files(), &Job::new().to(108), quiet);
+        assert_fails(nothing_new, ErrorKind::Malformed, words);
         writer.rewind(40).unwrap();
         writer.update(&mut block_files(), &Job::new(), quiet).unwrap();
         assert_complete(&dir, AfterReorg);

@@ -120,3 +120,27 @@ fn a_table_from_another_chain_is_not_anchored() {
     assert_fails(result, ErrorKind::Mismatch, "another network");
     assert_eq!(read_rows(Index::open(&dir).unwrap().source(), &Job::new()).unwrap(), rows);
 }
+
+#[test]
+fn a_longer_table_replaces_the_stale_top_of_a_shorter_one() {
+    let (dir, mut writer) = new_index();
+    let [old, new] = [BeforeReorg, AfterReorg].map(expected_rows);
+    for (rows, expected) in [(&old, &old), (&new, &new), (&old, &new), (&new, &new)] {
+        writer.update(&mut table(rows), &Job::new(), quiet).unwrap();
+        assert_eq!(read_rows(writer.index().source(), &Job::new()).unwrap(), *expected);
+        assert_tidy(&dir);
+    }
+}
+
+#[test]
+fn a_block_that_is_split_between_two_tables_is_refused() {
+    let rows = expected_rows(AfterReorg);
+    let start = rows.iter().position(|row| row.height == 105).unwrap();
+    let (_dir, mut writer) = new_index();
+    let mut add = |rows| writer.update(&mut table(rows), &Job::new(), quiet);
+    add(&rows[..start + 3]).unwrap();
+    add(&rows[start..start + 3]).unwrap();
+    assert_fails(add(&rows[start + 3..]), ErrorKind::Mismatch, "--rewind 105");
+    add(&rows[start - 1..]).unwrap();
+    assert_eq!(read_rows(writer.index().source(), &Job::new()).unwrap(), rows);
+}

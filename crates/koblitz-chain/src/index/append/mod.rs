@@ -1,5 +1,8 @@
 //! Adds a source's batches to a draft, so that no height is skipped and none is added twice.
 
+mod table;
+
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
@@ -28,6 +31,8 @@ pub(super) struct Appender<'a> {
     tip: Option<Hash256>,
     /// The height of the last row of a table, whether it was taken or not.
     last_row: Option<u32>,
+    /// The rows that the index has at its last height, if a table starts at that very height.
+    seam: Option<(u32, HashSet<Hash256>)>,
     /// Whether a whole block has come, and nothing has gone wrong in writing since.
     can_salvage: bool,
     saw_block: bool,
@@ -54,6 +59,7 @@ impl<'a> Appender<'a> {
             from,
             to: job.to.unwrap_or(u32::MAX),
             last_row: None,
+            seam: None,
             can_salvage: false,
             saw_block: false,
             committed: Instant::now(),
@@ -115,62 +121,6 @@ impl<'a> Appender<'a> {
         if due { self.commit() } else { Ok(()) }
     }
 
-    /// Nothing is committed here: a row out of order would show an earlier height to be incomplete.
-    fn add_table_rows(&mut self, batch: &Batch) -> Result<()> {
-        let mut end = 0;
-        for run in batch.heights.chunk_by(PartialEq::eq) {
-            let (rows, txid) = (end..end + run.len(), batch.txids[end]);
-            end = rows.end;
-            let height = storable(run[0].ok_or_else(|| {
-                Error::mismatch(format!("an index needs heights, and {txid} has none"))
-            })?)?;
-            let previous = self.last_row.replace(height);
-            if previous > Some(height) {
-                return Err(Error::mismatch(format!(
-                    "{txid} at height {height} follows a higher row: sort the table by height"
-                )));
-            }
-            if previous.is_none() {
-                self.check_first_row(height)?;
-            }
-            let next = *self.next.get_or_insert(height);
-            if height < next || height > self.to {
-                continue;
-            }
-            if previous < Some(height) && self.open.as_ref().is_some_and(|o| self.draft.is_full(o))
-            {
-                self.close(height - 1)?;
-            }
-            self.open_at_next()?.push(batch, rows)?;
-        }
-        Ok(())
-    }
-
-    /// A table cannot show that the heights before its first row are empty. The user can say so.
-    fn check_first_row(&mut self, height: u32) -> Result<()> {
-        match self.next {
-            Some(next) if height > next && self.covered.is_none() => {
-                if self.from.is_none() {
-                    return Err(Error::incomplete(format!(
-                        "{}; if the blocks between have no rows, say so with --from {next}",
-                        gap(next, height)
-                    )));
-                }
-                let last = self.to.min(height - 1);
-                let note = format!("heights {next} to {last} are taken to have no rows");
-                (self.events)(IndexEvent::Note(&note));
-                Ok(())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn open_at_next(&mut self) -> Result<&mut OpenSegment> {
-        let first = self.next.expect("set by the first row or by the range");
-        let open = self.open.take().map_or_else(|| self.draft.open(first), Ok)?;
-        Ok(self.open.insert(open))
-    }
-
     fn close(&mut self, last: u32) -> Result<()> {
         self.next = Some(last + 1);
         self.open.take().map_or(Ok(()), |open| self.draft.close(open, last))
@@ -188,17 +138,7 @@ impl<'a> Appender<'a> {
     /// Commits everything, after the source has ended well.
     pub fn finish(mut self, source: &dyn Reader, notes: &[String]) -> Result<()> {
         notes.iter().for_each(|note| (self.events)(IndexEvent::Note(note)));
-        if !self.saw_block {
-            // Nor can a table show that the heights after its last row are empty.
-            let last = self.covered.as_ref().map(|heights| *heights.end()).or(self.last_row);
-            let last = last.ok_or_else(|| Error::incomplete("it has no rows"))?.min(self.to);
-            if self.next.is_some_and(|next| next <= last) {
-                self.open_at_next()?;
-                self.close(last)?;
-            }
-            self.anchor(source)?;
-        }
-        self.commit()
+        if self.saw_block { self.commit() } else { self.finish_table(source) }
     }
 
     /// Commits the whole blocks that came before the source failed.
