@@ -8,6 +8,7 @@ use koblitz::silent_payments::{self, Eligibility, Input, NoTweak, TweakBatch};
 use super::spent::Script;
 use super::transactions::TxIn;
 use super::{Block, Prevouts, Spent, Transactions, coinbase_height, json};
+use crate::batch::TweakColumn;
 use crate::source::Read;
 use crate::{Batch, BlockInfo, Error, Hash256, Output, Result};
 
@@ -112,13 +113,15 @@ impl RowBuilder {
 
     pub fn finish(mut self) -> Batch {
         let tweaks = self.tweaks.compute(self.read.backend);
+        // With y at hand, neither a scan nor an index has to take a square root to find it again.
+        let raw = tweaks.iter().flatten().map(silent_payments::Tweaks::raw).collect();
         for ((txid, height, outputs), tweak) in self.pending.into_iter().zip(tweaks) {
             if let Ok(tweak) = tweak {
                 let outputs = self.outputs[outputs].iter().copied();
                 self.batch.push(txid, height, tweak.serialize(), outputs);
             }
         }
-        self.batch
+        Batch { tweaks: TweakColumn::Raw(raw), ..self.batch }
     }
 }
 

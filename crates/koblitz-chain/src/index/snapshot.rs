@@ -81,6 +81,15 @@ impl Index {
         self.manifest.segments.iter().map(|segment| segment.rows).sum()
     }
 
+    /// About how many rows these heights have, taking each file's to be spread evenly. Reads nothing.
+    pub fn estimate_rows(&self, heights: RangeInclusive<u32>) -> u64 {
+        let share = |segment: &Segment| {
+            let wanted = segment.first.max(*heights.start())..=segment.last.min(*heights.end());
+            segment.rows * wanted.count() as u64 / segment.blocks()
+        };
+        self.manifest.overlapping(&heights).iter().map(share).sum()
+    }
+
     /// The number of rows that have only prefixes of their outputs, and so give only candidates.
     pub fn prefix_rows(&self) -> u64 {
         self.manifest.segments.iter().map(|segment| segment.prefix_rows).sum()

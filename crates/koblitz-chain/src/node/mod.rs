@@ -106,6 +106,12 @@ impl Node {
         Ok(Source::new(self.client.url(), reader::NodeReader::open(self)?))
     }
 
+    /// The height of the node's tip or, during its initial download, of its best header.
+    pub fn sync_target(&self) -> Result<u32> {
+        let info = self.chain_info()?;
+        Ok(if info.initialblockdownload { info.headers.max(info.blocks) } else { info.blocks })
+    }
+
     /// Calls a JSON-RPC method, which must be safe to repeat. The inner error is the node's own.
     pub fn call<T: DeserializeOwned>(
         &self,

@@ -20,6 +20,10 @@ const HEADERS_PER_REQUEST: usize = 2000;
 pub(super) struct ChainInfo {
     pub chain: String,
     pub blocks: u32,
+    #[serde(default)]
+    pub headers: u32,
+    #[serde(default)]
+    pub initialblockdownload: bool,
     /// The lowest height with block data, on a pruned node.
     pub pruneheight: Option<u32>,
 }

@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// The first signal lets the writer commit what it has. A second ends the process at once.
-fn cancel_on_signal() -> Result<Cancel> {
+pub fn cancel_on_signal() -> Result<Cancel> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())?;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use koblitz::{Backend, PublicKey};
+use koblitz::Backend;
+use koblitz::silent_payments::Tweaks;
 use parquet::data_type::{DataType, FixedLenByteArray, FixedLenByteArrayType};
 use parquet::data_type::{Int32Type, Int64Type};
 use parquet::errors::ParquetError;
@@ -35,14 +36,8 @@ pub(in crate::index) fn with_raw_tweaks(
     backend: Backend,
 ) -> Result<Batch> {
     let points = batch.engine_tweaks().validate(backend).map_err(|e| engine_fault(unit, e))?;
-    batch.tweaks = TweakColumn::Raw(points.iter().map(raw).collect());
+    batch.tweaks = TweakColumn::Raw(points.iter().map(Tweaks::raw).collect());
     Ok(batch)
-}
-
-fn raw(point: &PublicKey) -> [u8; 64] {
-    let mut raw = *point.serialize_uncompressed().last_chunk().expect("64 of 65 bytes");
-    raw.chunks_mut(32).for_each(<[u8]>::reverse);
-    raw
 }
 
 pub(in crate::index) struct RowFileWriter {

@@ -230,6 +230,7 @@ fn bad_urls_are_refused_without_being_quoted() {
 fn calls_tell_results_from_the_nodes_errors() {
     let replay = Replay::start(AfterReorg, Rest::Off);
     let node = node_at(&replay.url());
+    assert_eq!(node.sync_target().unwrap(), 114);
     assert_eq!(node.call::<u32>("getblockcount", &[]).unwrap(), Ok(114));
     assert_eq!(node.call::<String>("getblockhash", &[115.into()]).unwrap().unwrap_err().code, -8);
 }

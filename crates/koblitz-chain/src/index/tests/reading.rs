@@ -49,6 +49,13 @@ fn units_split_and_join_row_groups() {
 }
 
 #[test]
+fn rows_are_estimated_from_the_manifest() {
+    let (_dir, writer) = whole_index();
+    let estimates = [0..=114, 0..=79, 200..=300].map(|range| writer.index().estimate_rows(range));
+    assert_eq!(estimates, [33, 0, 0]);
+}
+
+#[test]
 fn empty_heights_differ_from_unindexed_ones() {
     let (_dir, mut writer) = new_index();
     assert_fails(scan(writer.index().source()), ErrorKind::Incomplete, "still empty");
