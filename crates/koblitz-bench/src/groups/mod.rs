@@ -1,0 +1,39 @@
+//! The rows, one group a file.
+//!
+//! To add a group, write a file with a `GROUP`, list it here, and give `docs/benchmarks.md` a
+//! section for it, between `<!-- begin NAME -->` and `<!-- end NAME -->`.
+
+mod batch;
+mod binary;
+mod blocks;
+mod cli;
+mod consumer;
+mod ecmult;
+mod index;
+mod limit;
+mod ops;
+mod protocols;
+mod scan;
+mod steps;
+mod wallets;
+
+use crate::harness::Group;
+
+pub const ALL: &[Group] = &[
+    scan::GROUP,
+    steps::GROUP,
+    limit::GROUP,
+    wallets::GROUP,
+    batch::GROUP,
+    ops::GROUP,
+    ecmult::GROUP,
+    protocols::GROUP,
+    blocks::GROUP,
+    cli::GROUP,
+    index::GROUP,
+    consumer::GROUP,
+];
+
+pub fn help() -> String {
+    ALL.iter().fold("Groups:".into(), |text, g| format!("{text}\n  {:<10} {}", g.name, g.about))
+}
