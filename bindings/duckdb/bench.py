@@ -23,7 +23,7 @@ import model  # noqa: E402
 from harness import ROOT, TARGET, WALLET_KEYS, Connection, column, connect  # noqa: E402
 
 GOAL = 0.85
-TURN_SECONDS = 2.0
+TURN_SECONDS = 4.0
 DISTINCT_TWEAKS = 10_000
 PAYMENT_INTERVAL = 500
 

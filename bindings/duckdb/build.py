@@ -85,7 +85,8 @@ def link_ufsecp(static: Path, folder: Path) -> Path:
     library = folder / "ufsecp.so"
     run(
         *shlex.split(os.environ.get("CXX", "c++")),
-        *"-std=c++14 -O2 -DNDEBUG -Wall -fPIC -fno-strict-aliasing -shared".split(),
+        *"-std=c++14 -O2 -DNDEBUG -Wall -fPIC -shared".split(),
+        *"-fno-access-control -fno-strict-aliasing".split(),
         *(f"-isystem{path}" for path in includes),
         HERE / "src/ffi/table_argument.cpp",
         static,

@@ -125,6 +125,16 @@ def test_unions_limits_and_correlated_subqueries(db: Connection) -> None:
     assert column(db, correlated) == [0, 1, 6]
 
 
+@pytest.mark.parametrize("in_order", [True, False])
+@pytest.mark.parametrize("limit", [5, 2048 + 200])
+def test_a_limit_in_the_table_loses_no_row(db: Connection, limit: int, in_order: bool) -> None:
+    """DuckDB ends such a pipeline without asking its operators for the rows that they hold."""
+    create_tweaks(db, 9000)
+    db.execute(f"SET preserve_insertion_order = {in_order}")
+    query = f"SELECT height FROM ufsecp_scan((FROM tweak LIMIT {limit}), {KEYS}) ORDER BY height"
+    assert column(db, query) == [h for h in range(limit) if pays(h)]
+
+
 def test_the_regtest_chain() -> None:
     db, regtest = connect("ufsecp", "koblitz"), Regtest()
     regtest.create_table(db)

@@ -1,11 +1,15 @@
 // Lets a table function of the C API take a table, which that API cannot declare.
 //
 // Hosts hide DuckDB's C++ symbols, so this uses the headers of 1.4.4 for layouts and virtual calls
-// alone. Checked accessors such as `operator[]` would need a symbol, and fail to link.
+// alone. Most accessors would need a symbol, so it is compiled with access to private members.
 
 #include "duckdb/function/table_function.hpp"
 #include "duckdb/parallel/pipeline.hpp"
 #include "duckdb/planner/binder.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
 
 using namespace duckdb;
 
@@ -28,17 +32,22 @@ bool has_more(ExecutionContext &context, TableFunctionInput &data, Step step) {
     return step.has_more;
 }
 
-// A sink that numbers its batches needs each row to stay in the batch that it came in.
-bool ignores_batches(ExecutionContext &context) {
+// Whether rows may wait for a later chunk, or for `finish`. A sink that numbers its batches needs
+// each row in the batch that it came in, and a LIMIT ends the pipeline without calling `finish`.
+bool may_defer(ExecutionContext &context) {
     auto pipeline = context.pipeline.get();
-    auto sink = pipeline ? pipeline->GetSink().get() : nullptr;
-    return sink && !sink->RequiredPartitionInfo().AnyRequired();
+    auto sink = pipeline ? pipeline->sink.get() : nullptr;
+    auto is_limit = [](PhysicalOperator &op) {
+        return op.type == PhysicalOperatorType::STREAMING_LIMIT;
+    };
+    return sink && !sink->RequiredPartitionInfo().AnyRequired() &&
+           std::none_of(pipeline->operators.begin(), pipeline->operators.end(), is_limit);
 }
 
 template <bool HAS_FINISH>
 OperatorResultType push(ExecutionContext &context, TableFunctionInput &data, DataChunk &input,
                         DataChunk &output) {
-    return has_more(context, data, {&input, &output, HAS_FINISH && ignores_batches(context), false})
+    return has_more(context, data, {&input, &output, HAS_FINISH && may_defer(context), false})
                ? OperatorResultType::HAVE_MORE_OUTPUT
                : OperatorResultType::NEED_MORE_INPUT;
 }
@@ -61,8 +70,7 @@ unique_ptr<FunctionData> bind_call(ClientContext &context, TableFunctionBindInpu
 }
 
 void take_table(TableFunction *function) {
-    // The first parameter was declared as ANY. A type starts with its id, which is private.
-    *reinterpret_cast<LogicalTypeId *>(function->arguments.data()) = LogicalTypeId::TABLE;
+    function->arguments.data()->id_ = LogicalTypeId::TABLE; // It was declared as ANY.
     c_bind = std::exchange(function->bind, bind_call);
     c_step = std::exchange(function->function, nullptr);
     function->in_out_function = push<true>;
