@@ -43,15 +43,26 @@ install_msrv() {
         "rust-std-aarch64-unknown-linux-gnu=$MSRV" "rust-std-wasm32-unknown-unknown=$MSRV"
 }
 
-need_linters() {
-    need_packages shellcheck
-    once linters-1 install_linters
-    PATH=$TOOLS/linters-1/bin:$PATH
+# Puts a Python with the linters and the tests' packages first on the path.
+PYTHON_PACKAGES=(ruff==0.14.0 mypy==1.18.2 duckdb==1.4.4 duckdb-cli==1.4.4 pyarrow==27.0.0
+    pytest==9.2.0)
+need_python() {
+    local name
+    name=python-$(cksum <<<"${PYTHON_PACKAGES[*]}" | cut -d' ' -f1)
+    once "$name" install_python
+    PATH=$TOOLS/$name/bin:$PATH
 }
-install_linters() {
+install_python() {
     python3 -c "import ensurepip" || need_packages python3-venv
     python3 -m venv "$1"
-    "$1/bin/pip" install ruff==0.14.0 mypy==1.18.2
+    "$1/bin/pip" install "${PYTHON_PACKAGES[@]}"
+    chmod +x "$1/bin/duckdb" # Its wheel omits the bit.
+}
+
+need_newest_duckdb() { once duckdb-2.0.1 install_newest_duckdb; }
+install_newest_duckdb() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install duckdb==2.0.1 pytest==9.2.0
 }
 
 need_emulator() {

@@ -139,8 +139,9 @@ pub fn musig(_: Backend) {
     assert_secret(&stored[..32]);
     assert_secret(&stored[32..64]);
     let alice_secret = SecretNonce::dangerous_from_bytes(&stored).unwrap();
+    let rand = SessionSecretRand::from_rng(&mut rng());
     let (bob_secret, bob_nonce) =
-        cache.nonce_gen(SessionSecretRand::from_rng(&mut rng()), *keys[1], TEXT, None);
+        musig::new_nonce_pair(rand, Some(cache.agg_pk()), None, *keys[1], None, None);
 
     let session = Session::new(&cache, AggregatedNonce::new(&[&alice_nonce, &bob_nonce]), TEXT);
     let from_alice = session.partial_sign(alice_secret, &alice).unwrap();
