@@ -32,6 +32,8 @@ enum Command {
     Index(commands::index::Args),
     /// Check an index's checksums and its chain of block hashes
     Verify(commands::verify::Args),
+    /// Serve an index to wallets over the Electrum protocol
+    Serve(commands::serve::Args),
     /// Print a wallet's address
     Address(commands::address::Args),
     /// Show this CPU's features and back ends, or what an index holds
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => commands::explain::run(args),
         Command::Index(args) => commands::index::run(args),
         Command::Verify(args) => commands::verify::run(args),
+        Command::Serve(args) => commands::serve::run(args),
         Command::Address(args) => commands::address::run(args),
         Command::Info(args) => commands::info::run(args),
         Command::Completions(args) => commands::completions::run(args),

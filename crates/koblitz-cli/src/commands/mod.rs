@@ -6,5 +6,6 @@ pub mod explain;
 pub mod index;
 pub mod info;
 pub mod scan;
+pub mod serve;
 pub mod tweaks;
 pub mod verify;

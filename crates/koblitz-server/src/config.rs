@@ -1,0 +1,203 @@
+//! Settings, and their TOML form.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use koblitz_chain::{Job, Network};
+use serde::{Deserialize, Deserializer};
+
+use crate::Error;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// What to serve, and where. The fields are the keys of the TOML file.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The index's folder, which must be given. With a node, a new or empty one becomes an index.
+    pub index: Option<PathBuf>,
+    /// Addresses for plain TCP. The default is `127.0.0.1:50001`.
+    pub listen: Vec<SocketAddr>,
+    /// Addresses for TLS.
+    pub tls_listen: Vec<SocketAddr>,
+    /// The certificate chain, in PEM.
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM.
+    pub tls_key: Option<PathBuf>,
+    /// The URL of a Bitcoin Core node to follow.
+    pub node: Option<String>,
+    /// A file with the node's RPC `user:password`. The mempool cannot be read without it.
+    pub cookie: Option<PathBuf>,
+    /// The Electrum server that answers all other methods, as `tcp://HOST:PORT`.
+    pub electrum: Option<String>,
+    /// The network, for an index that does not name its own.
+    #[serde(deserialize_with = "parsed")]
+    pub network: Option<Network>,
+    /// An address at which to serve Prometheus metrics.
+    pub metrics: Option<SocketAddr>,
+    /// The public name to advertise in `server.features`.
+    pub host: Option<String>,
+    /// The answer to `server.banner`.
+    pub banner: Option<String>,
+    /// Threads that scan. The default is one for each core.
+    pub threads: Option<usize>,
+    /// What scans: a CPU back end or a kind of GPU. The default is the fastest CPU back end.
+    pub backend: Option<String>,
+    /// The pause between a subscription's response and its first notification. Some versions of
+    /// Sparrow drop a notification that comes right behind the response.
+    pub first_notification_ms: u64,
+    /// What clients may ask for.
+    pub limits: Limits,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            index: None,
+            listen: vec![([127, 0, 0, 1], 50001).into()],
+            tls_listen: vec![],
+            tls_cert: None,
+            tls_key: None,
+            node: None,
+            cookie: None,
+            electrum: None,
+            network: None,
+            metrics: None,
+            host: None,
+            banner: None,
+            threads: None,
+            backend: None,
+            first_notification_ms: 100,
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// What clients may ask for. Each is at least 1.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Open connections.
+    pub connections: usize,
+    /// Connections from one IPv4 address or IPv6 /64. The default is 32, and no limit for
+    /// loopback, which is where a proxy's or Tor's clients all come from.
+    pub connections_per_address: Option<usize>,
+    /// Silent-payment subscriptions on one connection.
+    pub subscriptions: usize,
+    /// Silent-payment subscriptions on all connections.
+    pub total_subscriptions: usize,
+    /// Labels in a subscription, besides the change label.
+    pub labels: usize,
+    /// Script hashes that one connection watches through the upstream server.
+    pub script_hashes: usize,
+    /// The length of a request line.
+    pub line_bytes: usize,
+    /// The depth of arrays and objects in a request line.
+    pub nesting: usize,
+    /// Requests in a batch.
+    pub batch: usize,
+    /// The rate at which one connection's requests are read, after a burst of ten seconds' worth.
+    pub requests_per_second: usize,
+    /// The upstream server's answers that one connection has yet to read.
+    pub queued_bytes: usize,
+    /// How long a client may take to send `server.version`, or go without reading its output.
+    pub stall_seconds: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 2000,
+            connections_per_address: None,
+            subscriptions: 100,
+            total_subscriptions: 10_000,
+            labels: 10,
+            script_hashes: 50_000,
+            line_bytes: 1 << 20,
+            nesting: 16,
+            batch: 1000,
+            requests_per_second: 1000,
+            queued_bytes: 16 << 20,
+            stall_seconds: 30,
+        }
+    }
+}
+
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    text: D,
+) -> Result<Option<T>, D::Error> {
+    String::deserialize(text)?.parse().map(Some).map_err(serde::de::Error::custom)
+}
+
+impl Config {
+    /// Reads a TOML file. Relative paths in it start at the file's folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let mut config = Self::read(path).map_err(|error| Error::at(path.display(), error))?;
+        let Self { index, tls_cert, tls_key, cookie, .. } = &mut config;
+        for named in [index, tls_cert, tls_key, cookie].into_iter().flatten() {
+            *named = path.with_file_name("").join(&named);
+        }
+        Ok(config)
+    }
+
+    fn read(path: &Path) -> Result<Self, Error> {
+        let mut bytes = vec![];
+        let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+        if File::open(path).and_then(read).map_err(Error::new)? as u64 > MAX_FILE_BYTES {
+            return Err(Error::new(format!("larger than {MAX_FILE_BYTES} bytes")));
+        }
+        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| Error::new("not UTF-8: save it in that encoding"))?;
+        // The parser's own message would quote the line, which may hold a password.
+        toml::from_str(text).map_err(|error| {
+            let before = &bytes[..error.span().map_or(0, |span| span.start)];
+            let line = memchr::memchr_iter(b'\n', before).count() + 1;
+            Error::at(format!("line {line}"), error.message())
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let limits = &self.limits;
+        let ranges = [
+            ("threads", self.threads.unwrap_or(1), Job::MAX_THREADS),
+            ("limits.connections", limits.connections, 1 << 20),
+            (
+                "limits.connections_per_address",
+                limits.connections_per_address.unwrap_or(1),
+                1 << 20,
+            ),
+            ("limits.subscriptions", limits.subscriptions, 1 << 20),
+            ("limits.total_subscriptions", limits.total_subscriptions, 1 << 20),
+            ("limits.labels", limits.labels, 100_000),
+            ("limits.script_hashes", limits.script_hashes, 1 << 24),
+            ("limits.line_bytes", limits.line_bytes, 1 << 28),
+            ("limits.nesting", limits.nesting, 100),
+            ("limits.batch", limits.batch, 1 << 20),
+            ("limits.requests_per_second", limits.requests_per_second, 1 << 20),
+            ("limits.queued_bytes", limits.queued_bytes, 1 << 28),
+            ("limits.stall_seconds", limits.stall_seconds, 86_400),
+        ];
+        if let Some((name, _, most)) = ranges.iter().find(|(_, n, most)| !(1..=*most).contains(n)) {
+            return Err(Error::new(format!("{name} must be from 1 to {most}")));
+        }
+        let has_tls = !self.tls_listen.is_empty();
+        Err(Error::new(if self.first_notification_ms > 60_000 {
+            "first_notification_ms must be at most 60000"
+        } else if self.listen.is_empty() && !has_tls {
+            "there is no address to listen on"
+        } else if self.tls_cert.is_some() != has_tls || self.tls_key.is_some() != has_tls {
+            "tls_listen, tls_cert and tls_key go together"
+        } else if self.cookie.is_some() && self.node.is_none() {
+            "a cookie is given, but no node"
+        } else {
+            return Ok(());
+        }))
+    }
+}

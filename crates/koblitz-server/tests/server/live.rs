@@ -1,0 +1,134 @@
+//! Following a node.
+
+use koblitz_server::Server;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn unconfirmed(mut entries: Vec<Value>) -> Vec<Value> {
+    entries.iter_mut().for_each(|entry| entry["height"] = json!(0));
+    entries
+}
+
+/// Blocks 103 to 107 have every kind of input, and a child of an unconfirmed parent.
+#[test]
+fn a_payment_is_announced_from_the_mempool_and_not_again_when_it_confirms() {
+    let (node, home) = (MockNode::start(102), tempfile::tempdir().unwrap());
+    let server = Server::start(node.config(home.path())).unwrap();
+    let mut client = Client::new(&server);
+    let (subscription, history) = client.scan(wallet(0));
+    assert!(history.is_empty());
+
+    let mempool = (103..=107).flat_map(|height| node.transactions(height)).collect();
+    node.state().mempool = mempool;
+    let waiting = unconfirmed(paid("main", 103..=107));
+    assert_eq!(client.live(&subscription, waiting.len()), waiting);
+    assert_eq!(Client::new(&server).scan(wallet(0)).1, waiting);
+
+    let mut state = node.state();
+    (state.tip, state.mempool) = (109, vec![]);
+    drop(state);
+    assert_eq!(client.live(&subscription, 1), paid("main", 109..=109));
+    wait_until(|| metric(&server, "mempool_rows") == 0);
+    assert_eq!(Client::new(&server).scan(wallet(0)).1, paid("main", 0..=109));
+}
+
+#[test]
+fn a_reorg_at_equal_height_is_rescanned_from_the_fork() {
+    let (node, home) = (MockNode::start(110), tempfile::tempdir().unwrap());
+    node.state().is_on_stale_branch = true;
+    let server = Server::start(node.config(home.path())).unwrap();
+    let mut client = Client::new(&server);
+    let (subscription, history) = client.scan(wallet(0));
+    assert_eq!(history, [paid("main", 0..=108), paid("stale", 109..=110)].concat());
+
+    node.state().is_on_stale_branch = false;
+    assert_eq!(client.live(&subscription, 2), paid("main", 109..=110));
+    assert_eq!(Client::new(&server).scan(wallet(0)).1, paid("main", 0..=110));
+    assert_eq!(metric(&server, "reorgs_total"), 1);
+}
+
+#[test]
+fn it_serves_through_a_restart_of_the_node() {
+    let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
+    let (server, later) =
+        (Server::start(node.config(home.path())).unwrap(), node.transactions(111));
+    let mut client = Client::new(&server);
+    let (subscription, _) = client.scan(wallet(0));
+
+    node.state().is_down = true;
+    wait_until(|| metric(&server, "node_up") == 0);
+    assert_eq!(Client::new(&server).scan(wallet(0)).1, paid("main", 0..=106));
+
+    node.replay.settings().credentials = "__cookie__:new".into();
+    std::fs::write(home.path().join("cookie"), "__cookie__:new").unwrap();
+    let mut state = node.state();
+    (state.tip, state.mempool, state.is_down) = (107, later, false);
+    drop(state);
+    let expected = [paid("main", 107..=107), unconfirmed(paid("main", 111..=111))].concat();
+    assert_eq!(client.live(&subscription, 4), expected);
+}
+
+#[test]
+fn a_scan_is_not_complete_before_its_range_is_indexed() {
+    let (node, home) = (MockNode::start(104), tempfile::tempdir().unwrap());
+    node.state().headers = Some(114);
+    let server = Server::start(node.config(home.path())).unwrap();
+    wait_until(|| metric(&server, "index_height") == 104);
+    let (mut open_ended, mut ranged) = (Client::new(&server), Client::new(&server));
+    let all = open_ended.call(SUBSCRIBE, wallet(0));
+    let part = ranged.call(SUBSCRIBE, wallet("105-106"));
+    assert_eq!(Client::new(&server).scan(wallet("0-104")).1, paid("main", 0..=104));
+
+    let early = open_ended.notification()["params"].take();
+    assert!((0.9..0.92).contains(&early[1].as_f64().unwrap()), "{early}");
+    assert_eq!(early[2], json!(paid("main", 0..=104)));
+    assert_eq!(metric(&server, "synced"), 0);
+
+    node.state().tip = 114;
+    assert_eq!(open_ended.history(&all), paid("main", 105..=114));
+    assert_eq!(ranged.history(&part), paid("main", 105..=106));
+}
+
+#[test]
+fn an_old_index_is_not_complete_until_the_node_has_answered() {
+    let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
+    index_into(&home.path().join("index"), koblitz_chain::Job::new().to(105));
+    node.state().is_down = true;
+    let server = Server::start(node.config(home.path())).unwrap();
+    let mut client = Client::new(&server);
+    let subscription = client.call(SUBSCRIBE, wallet(0));
+    wait_until(|| metric(&server, "rows_total") > 0);
+    node.state().is_down = false;
+    assert_eq!(client.history(&subscription), paid("main", 0..=114));
+}
+
+#[test]
+fn a_payment_is_announced_before_upstream_tells_of_the_spend() {
+    let (node, upstream, home) =
+        (MockNode::start(110), Electrum::start(), tempfile::tempdir().unwrap());
+    let mut config = node.config(home.path());
+    config.electrum = Some(upstream.url.clone());
+    let (server, spend) = (Server::start(config).unwrap(), node.transactions(111));
+    let mut client = Client::new(&server);
+    let (subscription, _) = client.scan(wallet(111));
+
+    let status = json!({"method": "blockchain.scripthash.subscribe", "params": ["00", "spent"]});
+    node.state().mempool = spend;
+    upstream.notify(&status);
+    assert_eq!(client.live(&subscription, 1), unconfirmed(paid("main", 111..=111)));
+    assert_eq!(client.notification(), status);
+}
+
+#[test]
+fn stopping_closes_connections_and_frees_the_index() {
+    let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
+    for _ in 0..2 {
+        let server = Server::start(node.config(home.path())).unwrap();
+        let mut client = Client::new(&server);
+        assert_eq!(client.scan(wallet(0)).1, paid("main", 0..=114));
+        assert!(server.is_running());
+        drop(server);
+        assert!(client.rest().is_empty());
+    }
+}

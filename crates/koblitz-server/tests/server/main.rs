@@ -1,0 +1,13 @@
+//! End-to-end tests over loopback sockets. They wait for events, never for a set time.
+
+mod config;
+mod history;
+mod limits;
+mod live;
+mod protocol;
+#[path = "../../../koblitz-chain/tests/support/replay.rs"]
+mod replay;
+mod sharing;
+mod support;
+mod tls;
+mod upstream;
