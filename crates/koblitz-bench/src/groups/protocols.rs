@@ -76,7 +76,14 @@ impl Ours {
         signer: PublicKey,
     ) -> (musig::SecretNonce, PublicNonce) {
         let random = SessionSecretRand::assume_uniformly_random(sample.other).expect("not zero");
-        keys.nonce_gen(random, signer, &sample.message, None)
+        musig::new_nonce_pair(
+            random,
+            Some(keys.agg_pk()),
+            None,
+            signer,
+            Some(&sample.message),
+            None,
+        )
     }
 
     fn session(&self) -> Session {

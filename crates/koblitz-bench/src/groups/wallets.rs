@@ -79,20 +79,18 @@ fn many_wallets(workload: &Workload, wallets: usize, rows: usize) -> Race<'_> {
         (std::rc::Rc::new((columns, keys)), (0..wallets).map(|at| [at, at % rows]));
     let side = |label: Label, at_once: usize| {
         let shared = shared.clone();
-        let find = move |range: std::ops::Range<usize>| {
-            let keys: Vec<_> = shared.1[range.clone()].iter().collect();
-            let hits = Scanner::default().find(&keys, &shared.0.rows(0..rows))?;
-            Ok(hits
-                .iter()
-                .map(|Hit { row, wallet }| [range.start + wallet, *row])
-                .collect::<Vec<_>>())
+        let find = move |_| {
+            let (keys, mut found) = (shared.1.iter().collect::<Vec<_>>(), vec![]);
+            for (call, keys) in keys.chunks(at_once).enumerate() {
+                let hits = Scanner::default().find(keys, &shared.0.rows(0..rows))?;
+                found
+                    .extend(hits.iter().map(|Hit { row, wallet }| [call * at_once + wallet, *row]));
+            }
+            found.sort_unstable();
+            Ok(found.concat())
         };
-        let bytes = |all: &[Vec<[usize; 2]>]| {
-            let mut hits = all.concat();
-            hits.sort_unstable();
-            Ok(numbers(hits.concat()))
-        };
-        let side = label.batch().chunks(wallets, at_once, find, bytes).weight(rows);
+        let side = label.batch().chunks(1, 1, find, |all| Ok(numbers(all.concat())));
+        let side = side.weight(wallets * rows);
         side.expects(numbers(expected.clone().flatten()))
     };
     Race::new(side(ours(Constant), wallets))

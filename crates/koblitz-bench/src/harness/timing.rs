@@ -9,6 +9,9 @@ use super::{Mode, Side, heap};
 const SHORTEST_CHUNK: Duration = Duration::from_millis(1);
 /// Chunks are as long as the slowest side's single call, up to this.
 const LONGEST_CHUNK: Duration = Duration::from_millis(40);
+/// A call this long spans the noise by itself.
+const ONCE_IS_ENOUGH: Duration = Duration::from_secs(4);
+const CALIBRATIONS: usize = 3;
 const TIME_FOR_A_SIDE: Duration = Duration::from_millis(80);
 /// The floor on rounds lies in this range, by how many of the slowest calls fit in the next time.
 const FEWEST_ROUNDS: [usize; 2] = [3, 9];
@@ -50,14 +53,18 @@ pub(super) fn warm_up(side: &mut Side, mode: Mode) -> Result<f64> {
     if mode == Mode::Full && side.passes > 1 {
         side.work.run(side.calls * side.passes.div_ceil(4))?;
     }
-    let mut calls = 1;
-    loop {
+    // One call that lost the CPU must not set the chunk's length, so short calls get several tries.
+    let (mut calls, mut tries, mut best) = (1, 0, f64::MAX);
+    while tries < CALIBRATIONS {
         let time = Samples::default().take(side, calls)?;
-        if time * 2 >= SHORTEST_CHUNK {
-            return Ok(time.as_secs_f64() / calls as f64);
+        best = best.min(time.as_secs_f64() / calls as f64);
+        if best * (2 * calls) as f64 >= SHORTEST_CHUNK.as_secs_f64() {
+            tries += if time > 2 * LONGEST_CHUNK { CALIBRATIONS } else { 1 };
+        } else {
+            calls *= 2;
         }
-        calls *= 2;
     }
+    Ok(best)
 }
 
 /// Times the sides in turns, until each has been over all its inputs.
@@ -79,7 +86,8 @@ pub fn interleave(sides: &mut [Side], mode: Mode) -> Result<Vec<Samples>> {
     let fitting = TIME_FOR_SLOW_CALLS.div_duration_f64(slowest) as usize;
     let fewest = fitting.clamp(FEWEST_ROUNDS[0], FEWEST_ROUNDS[1]);
     let fewest = fewest.max(TIME_FOR_A_SIDE.div_duration_f64(chunk) as usize);
-    let rounds = needed.iter().copied().fold(if is_full { fewest } else { 1 }, usize::max);
+    let fewest = if is_full && slowest < ONCE_IS_ENOUGH { fewest } else { 1 };
+    let rounds = needed.iter().copied().fold(fewest, usize::max);
 
     let mut samples = vec![Samples::default(); sides.len()];
     for round in 0..rounds {
