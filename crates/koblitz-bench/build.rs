@@ -9,9 +9,24 @@ fn version_of(program: &str) -> String {
     text.unwrap_or_default().lines().next().unwrap_or("an unknown compiler").into()
 }
 
-fn locked<'a>(lock: &'a str, package: &str) -> &'a str {
-    let mut lines = lock.lines().skip_while(|line| *line != format!("name = \"{package}\""));
-    lines.nth(1).and_then(|line| line.split('"').nth(1)).unwrap_or("unknown")
+/// The version at the end of a chain of dependencies. A lock file may hold others of that name.
+fn locked<'a>(lock: &'a str, chain: &[&str]) -> Option<&'a str> {
+    let quoted = |line: &'a str| line.split('"').nth(1);
+    let package = |entry: &str| {
+        // An entry has a version only where the name alone would be ambiguous.
+        let (name, version) = entry.split_once(' ').unwrap_or((entry, ""));
+        let head = ["name", "version"].iter().zip([name, version]);
+        lock.split("[[package]]").find(|text| {
+            let has = |(key, value)| text.contains(&format!("\n{key} = \"{value}\""));
+            head.clone().filter(|field| !field.1.is_empty()).all(has)
+        })
+    };
+    let mut text = package("koblitz-bench")?;
+    for name in chain {
+        let mut entries = text.split_once("dependencies")?.1.lines().filter_map(quoted);
+        text = package(entries.find(|entry| entry.split(' ').next() == Some(name))?)?;
+    }
+    text.lines().find(|line| line.starts_with("version")).and_then(quoted)
 }
 
 fn main() {
@@ -32,11 +47,12 @@ fn main() {
 
     println!("cargo::rerun-if-changed=../../Cargo.lock");
     let lock = std::fs::read_to_string("../../Cargo.lock").unwrap_or_default();
-    let sys = locked(&lock, "secp256k1-sys");
+    let version = |chain| locked(&lock, chain).unwrap_or("of unknown version");
+    let sys = version(&["secp256k1", "secp256k1-sys"]);
     let bundled = if sys.starts_with("0.14.") { "0.8.0 " } else { "" };
     println!(
         "cargo::rustc-env=BENCH_PEERS=libsecp256k1 {bundled}(secp256k1-sys {sys}), k256 {}, crrl {}",
-        locked(&lock, "k256"),
-        locked(&lock, "crrl"),
+        version(&["k256"]),
+        version(&["crrl"]),
     );
 }
