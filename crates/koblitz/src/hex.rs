@@ -4,13 +4,30 @@ use core::fmt;
 
 use zeroize::Zeroizing;
 
-use crate::Error;
+use crate::{Error, ascii, ct};
+
+/// A digit's value, and a mask that is all ones if it is a digit.
+#[inline(always)]
+fn digit(byte: u8) -> (u8, u8) {
+    let letter = ascii::within(byte | 0x20, b'a', b'f');
+    ((byte & 15) + (letter & 9), ascii::within(byte, b'0', b'9') | letter)
+}
+
+/// Whether `text` holds nothing but hex digits.
+pub(crate) fn is_hex(text: &[u8]) -> bool {
+    // Public: whether the text is refused, which the caller sees.
+    ct::reveal(ascii::is_set(text.iter().fold(u8::MAX, |all, &byte| all & digit(byte).1)))
+}
 
 /// Decodes exactly `N` bytes, in either case.
-pub(crate) fn decode<const N: usize>(text: &str) -> Result<Zeroizing<[u8; N]>, Error> {
-    let mut bytes = Zeroizing::new([0; N]);
-    if text.len() != 2 * N || base16ct::mixed::decode(text, &mut *bytes).is_err() {
+pub(crate) fn decode<const N: usize>(text: impl AsRef<[u8]>) -> Result<Zeroizing<[u8; N]>, Error> {
+    let text = text.as_ref();
+    if text.len() != 2 * N || !is_hex(text) {
         return Err(Error::InvalidHex { digits: 2 * N });
+    }
+    let mut bytes = Zeroizing::new([0; N]);
+    for (byte, &[high, low]) in bytes.iter_mut().zip(text.as_chunks().0) {
+        *byte = digit(high).0 << 4 | digit(low).0;
     }
     Ok(bytes)
 }

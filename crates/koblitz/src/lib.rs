@@ -33,6 +33,7 @@ extern crate alloc;
 extern crate std;
 
 mod arith;
+mod ascii;
 mod backend;
 mod base58;
 mod bytes;

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 use super::{Bip32Error, ChildNumber};
 use crate::hash::hash160;
-use crate::{PublicKey, Scalar, base58, bytes};
+use crate::{PublicKey, Scalar, base58, bytes, ct};
 
 /// Which prefixes an extended key has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,28 +56,32 @@ impl Node {
 
     /// Parses an extended key, leaving the last 33 bytes to `parse_key`.
     pub fn parse<K>(
-        text: &str,
+        text: &[u8],
         versions: Versions,
-        parse_key: impl FnOnce(&[u8]) -> Option<K>,
+        parse_key: impl FnOnce(&[u8; 33]) -> Option<K>,
     ) -> Result<(Self, K), Bip32Error> {
         let parse = |payload: &[u8]| {
             let payload: &[u8; 78] = payload.try_into().map_err(|_| Bip32Error::InvalidEncoding)?;
-            let word = |at: usize| -> [u8; 4] { bytes::concat(&[&payload[at..at + 4]]) };
+            let (header, rest) = bytes::split::<78, 13, 65>(payload);
+            let (chain_code, key) = bytes::split(rest);
+            // Public: the version and the place in the tree, which the public key's text shows too.
+            let header = ct::declassify(*header);
+            let word = |at: usize| -> [u8; 4] { bytes::concat(&[&header[at..at + 4]]) };
             let node = Self {
                 network: match u32::from_be_bytes(word(0)) {
                     version if version == versions.0 => NetworkKind::Main,
                     version if version == versions.1 => NetworkKind::Test,
                     _ => return Err(Bip32Error::UnknownVersion),
                 },
-                depth: payload[4],
+                depth: header[4],
                 parent: word(5),
                 child: u32::from_be_bytes(word(9)).into(),
-                chain_code: Zeroizing::new(bytes::concat(&[&payload[13..45]])),
+                chain_code: Zeroizing::new(*chain_code),
             };
-            if node.depth == 0 && payload[5..13] != [0; 8] {
+            if node.depth == 0 && header[5..] != [0; 8] {
                 return Err(Bip32Error::InvalidMaster);
             }
-            Ok((node, parse_key(&payload[45..]).ok_or(Bip32Error::InvalidKey)?))
+            Ok((node, parse_key(key).ok_or(Bip32Error::InvalidKey)?))
         };
         base58::decode(text, parse).ok_or(Bip32Error::InvalidEncoding)?
     }

@@ -3,6 +3,7 @@
 use core::fmt;
 use core::str::FromStr;
 
+use subtle::ConstantTimeEq;
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::node::{self, Node, PRIVATE};
@@ -10,7 +11,7 @@ use super::{Bip32Error, ChildNumber, NetworkKind, Xpub, path};
 use crate::hex::redact_debug;
 use crate::{SecretKey, bytes, ct};
 
-/// An extended private key, wiped on drop. Derivation is constant time; its text form is not.
+/// An extended private key, wiped on drop. Deriving, parsing and printing are constant time.
 #[derive(Clone)]
 pub struct Xpriv {
     node: Node,
@@ -64,6 +65,14 @@ impl Xpriv {
         fmt::from_fn(|f| self.node.write(f, PRIVATE, &self.padded_key()))
     }
 
+    pub(crate) fn parse(text: &[u8]) -> Result<Self, Bip32Error> {
+        let parse_key = |[padding, key @ ..]: &[u8; 33]| {
+            // Public: whether the text is refused, which the caller sees.
+            SecretKey::parse(key).ok().filter(|_| ct::reveal(padding.ct_eq(&0)))
+        };
+        Node::parse(text, PRIVATE, parse_key).map(|(node, key)| Self { node, key })
+    }
+
     fn padded_key(&self) -> Zeroizing<[u8; 33]> {
         Zeroizing::new(bytes::concat(&[&[0], &self.key.to_secret_bytes()]))
     }
@@ -74,8 +83,7 @@ impl FromStr for Xpriv {
     type Err = Bip32Error;
 
     fn from_str(text: &str) -> Result<Self, Bip32Error> {
-        let parse_key = |bytes: &[u8]| SecretKey::from_slice(bytes.strip_prefix(&[0])?).ok();
-        Node::parse(text, PRIVATE, parse_key).map(|(node, key)| Self { node, key })
+        Self::parse(text.as_bytes())
     }
 }
 

@@ -5,7 +5,7 @@ use core::str::FromStr;
 
 use super::node::{self, Node, PUBLIC};
 use super::{Bip32Error, ChildNumber, NetworkKind, path};
-use crate::PublicKey;
+use crate::{PublicKey, ct};
 
 /// An extended public key. Derivation takes variable time.
 #[derive(Clone, PartialEq, Eq)]
@@ -48,6 +48,14 @@ impl Xpub {
     pub fn network(&self) -> NetworkKind {
         self.node.network
     }
+
+    pub(crate) fn parse(text: &[u8]) -> Result<Self, Bip32Error> {
+        // Public: the key and the chain code, once the version says that this is no private key.
+        let parse_key = |bytes: &[u8; 33]| PublicKey::from_slice(&ct::declassify(*bytes)).ok();
+        let (mut node, key) = Node::parse(text, PUBLIC, parse_key)?;
+        *node.chain_code = ct::declassify(*node.chain_code);
+        Ok(Self { node, key })
+    }
 }
 
 /// Parses `xpub` or `tpub` text.
@@ -55,8 +63,7 @@ impl FromStr for Xpub {
     type Err = Bip32Error;
 
     fn from_str(text: &str) -> Result<Self, Bip32Error> {
-        let parse_key = |bytes: &[u8]| PublicKey::from_slice(bytes).ok();
-        Node::parse(text, PUBLIC, parse_key).map(|(node, key)| Self { node, key })
+        Self::parse(text.as_bytes())
     }
 }
 

@@ -21,12 +21,12 @@ pub enum Network {
 }
 
 impl Network {
-    const fn prefix(self) -> Hrp {
-        Hrp::parse_unchecked(match self {
+    const fn prefix(self) -> &'static str {
+        match self {
             Self::Mainnet => "sp",
             Self::Testnet => "tsp",
             Self::Regtest => "sprt",
-        })
+        }
     }
 }
 
@@ -69,7 +69,8 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let networks = [Network::Mainnet, Network::Testnet, Network::Regtest];
-        let decoded = bech32m::decode(text, &networks.map(|network| (network.prefix(), network)))?;
+        let prefixes = networks.map(|network| (network.prefix(), network));
+        let decoded = bech32m::decode(text.as_bytes(), &prefixes)?;
         match (decoded.version, decoded.length) {
             (0, 66) | (1..=30, 66..) => {}
             (31, _) => return Err(AddressError::UnsupportedVersion),
@@ -83,7 +84,7 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let data = self.scan.serialize().into_iter().chain(self.spend.serialize()).bytes_to_fes();
-        let prefix = self.network.prefix();
+        let prefix = Hrp::parse_unchecked(self.network.prefix());
         let encoder = data.with_checksum::<Bech32m>(&prefix).with_witness_version(Fe32::Q);
         encoder.chars().try_for_each(|character| f.write_char(character))
     }

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use super::Outline;
+
 /// The part of a descriptor that is at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -23,7 +25,7 @@ pub enum DescriptorErrorKind {
 }
 
 impl DescriptorErrorKind {
-    /// A fault at the start of `place`, which must be a slice of the descriptor.
+    /// A fault at the start of `place`, which must be a slice of the descriptor's outline.
     pub(super) fn at<'a>(self, place: &'a str, cause: &'static str) -> Fault<'a> {
         Fault { place, kind: self, cause }
     }
@@ -36,9 +38,8 @@ pub(super) struct Fault<'a> {
 }
 
 impl Fault<'_> {
-    pub(super) fn locate(self, descriptor: &str) -> DescriptorError {
-        let position = self.place.as_ptr().addr() - descriptor.as_ptr().addr();
-        DescriptorError { position, kind: self.kind, cause: self.cause }
+    pub(super) fn locate(self, outline: &Outline) -> DescriptorError {
+        DescriptorError { position: outline.offset(self.place), kind: self.kind, cause: self.cause }
     }
 }
 
@@ -51,6 +52,10 @@ pub struct DescriptorError {
 }
 
 impl DescriptorError {
+    pub(super) fn too_long(position: usize, cause: &'static str) -> Self {
+        Self { position, kind: DescriptorErrorKind::TooLong, cause }
+    }
+
     /// The byte offset at which the faulty part starts. Messages count from 1 instead.
     pub fn position(&self) -> usize {
         self.position

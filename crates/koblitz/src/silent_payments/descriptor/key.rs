@@ -1,14 +1,16 @@
 //! Key expressions (BIP-380, BIP-390 and BIP-392). Nothing here recurses.
+//!
+//! Each `&str` is part of the outline, and is public. Each `&[u8]` is original text, and is secret.
 
 use alloc::vec::Vec;
 
-use bech32::Hrp;
+use subtle::ConstantTimeEq;
 
-use super::{Fault, Kind};
+use super::{Fault, Kind, Outline};
 use crate::bip32::{Bip32Error, ChildNumber, NetworkKind, Xpriv, Xpub};
 use crate::musig::KeyAggCache;
 use crate::silent_payments::bech32m;
-use crate::{PublicKey, SecretKey, base58, hex, sort_pubkeys};
+use crate::{PublicKey, SecretKey, ascii, base58, bytes, ct, hex, sort_pubkeys};
 
 const UNCOMPRESSED: &str = "silent payments do not allow uncompressed keys";
 
@@ -22,59 +24,85 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    pub fn parse(arguments: &str) -> Result<Self, Fault<'_>> {
+    pub fn parse<'a>(outline: &Outline, arguments: &'a str) -> Result<Self, Fault<'a>> {
         let Some((scan_text, spend_text)) = arguments.split_once(',') else {
-            return Self::parse_combined(strip_origin(arguments)?);
+            return Self::parse_combined(outline, strip_origin(arguments)?);
         };
         let (scan_text, spend_text) = (scan_text.trim_ascii(), spend_text.trim_ascii());
-        let Key::Secret(scan, network) = Key::parse(scan_text)? else {
+        let Key::Secret(scan, network) = Key::parse(outline, scan_text)? else {
             return Err(Kind::Key.at(scan_text, "the scan key must be private (WIF or xprv)"));
         };
         let (spend, spend_secret) = if let Some(inner) = spend_text.strip_prefix("musig(") {
-            (parse_musig(inner, network)?, None)
+            (parse_musig(outline, inner, network)?, None)
         } else if let Some(at) = spend_text.find(',') {
             return Err(Kind::Syntax.at(&spend_text[at..], "sp() takes at most two keys"));
         } else {
-            Key::parse_on(spend_text, network)?
+            Key::parse_on(outline, spend_text, network)?
         };
         Ok(Self { network, scan, spend, spend_secret })
     }
 
     /// Parses an `spscan` or `spspend` key.
-    fn parse_combined(text: &str) -> Result<Self, Fault<'_>> {
-        if !is_combined(text) {
+    fn parse_combined<'a>(outline: &Outline, text: &'a str) -> Result<Self, Fault<'a>> {
+        if !is_combined(outline.original(text)) {
             return Err(Kind::Key.at(text, "expected an spscan or spspend key, or two keys"));
         }
         let fault = |cause| Kind::Key.at(text, cause);
-        let key = bech32m::decode(text, &COMBINED)
+        let key = bech32m::decode(outline.original(text), &COMBINED)
             .map_err(|_| fault("the key has a wrong character, length or checksum"))?;
         let (network, length) = key.kind;
         if (key.version, key.length) != (0, length) {
             return Err(fault("the key has the wrong version or length"));
         }
-        let (scan, spend) = key.bytes[..length].split_at(32);
-        let scan =
-            SecretKey::from_slice(scan).map_err(|_| fault("the scan key is out of range"))?;
-        let spend_secret = SecretKey::from_slice(spend).ok();
-        let spend = match &spend_secret {
-            Some(secret) => secret.public_key(),
-            None => PublicKey::from_slice(spend).map_err(|_| fault("the spend key is invalid"))?,
+        let (scan, spend) = bytes::split::<65, 32, 33>(key.bytes.first_chunk().expect("66 bytes"));
+        let scan = SecretKey::parse(scan).map_err(|_| fault("the scan key is out of range"))?;
+        let spend = match length {
+            64 => SecretKey::from_slice(&spend[..32]).ok().map(|key| (key.public_key(), Some(key))),
+            _ => public_key(spend).map(|key| (key, None)),
         };
+        let (spend, spend_secret) = spend.ok_or(fault("the spend key is invalid"))?;
         Ok(Self { network, scan, spend, spend_secret })
     }
 }
 
 /// The prefix, network and length of each kind of combined key.
-const COMBINED: [(Hrp, (NetworkKind, usize)); 4] = [
-    (Hrp::parse_unchecked("spscan"), (NetworkKind::Main, 65)),
-    (Hrp::parse_unchecked("spspend"), (NetworkKind::Main, 64)),
-    (Hrp::parse_unchecked("tspscan"), (NetworkKind::Test, 65)),
-    (Hrp::parse_unchecked("tspspend"), (NetworkKind::Test, 64)),
+const COMBINED: [(&str, (NetworkKind, usize)); 4] = [
+    ("spscan", (NetworkKind::Main, 65)),
+    ("spspend", (NetworkKind::Main, 64)),
+    ("tspscan", (NetworkKind::Test, 65)),
+    ("tspspend", (NetworkKind::Test, 64)),
 ];
 
-fn is_combined(text: &str) -> bool {
-    let start = text.split('1').next().unwrap_or(text);
-    COMBINED.iter().any(|(prefix, _)| start.eq_ignore_ascii_case(prefix.as_str()))
+fn is_combined(text: &[u8]) -> bool {
+    COMBINED.iter().any(|(prefix, _)| starts_with(text, prefix))
+}
+
+/// Whether `text` starts with `prefix`, in any case.
+fn starts_with(text: &[u8], prefix: &str) -> bool {
+    let start = &text[..prefix.len().min(text.len())];
+    // Public: the kind of key. Its prefix comes from its version, so the answer tells no more.
+    ct::reveal(ascii::equals_ignoring_case(start, prefix.as_bytes()))
+}
+
+fn public_key(bytes: &[u8; 33]) -> Option<PublicKey> {
+    // Public: bytes whose place or form marks them as a public key.
+    PublicKey::from_slice(&ct::declassify(*bytes)).ok()
+}
+
+enum Extended {
+    Private,
+    Public,
+}
+
+impl Extended {
+    fn of(text: &[u8]) -> Option<Self> {
+        let is = |prefixes: [&str; 2]| prefixes.iter().any(|prefix| starts_with(text, prefix));
+        if is(["xprv", "tprv"]) {
+            Some(Self::Private)
+        } else {
+            is(["xpub", "tpub"]).then_some(Self::Public)
+        }
+    }
 }
 
 /// A single key, fully derived. A key in hex names no network.
@@ -84,21 +112,22 @@ enum Key {
 }
 
 impl Key {
-    fn parse(text: &str) -> Result<Self, Fault<'_>> {
+    fn parse<'a>(outline: &Outline, text: &'a str) -> Result<Self, Fault<'a>> {
         let text = strip_origin(text)?;
         let (key, path) = split_path(text);
         let fault = |cause| Kind::Key.at(text, cause);
         let bad_key = |error: Bip32Error| fault(error.message());
-        match key.get(..4) {
-            Some("xprv" | "tprv") => {
-                let key = follow(key.parse().map_err(bad_key)?, path, Xpriv::derive_child)?;
+        let key = outline.original(key);
+        match Extended::of(key) {
+            Some(Extended::Private) => {
+                let key = follow(Xpriv::parse(key).map_err(bad_key)?, path, Xpriv::derive_child)?;
                 Ok(Self::Secret(key.secret_key().clone(), key.network()))
             }
-            Some("xpub" | "tpub") => {
-                let key = follow(key.parse().map_err(bad_key)?, path, Xpub::derive_child)?;
+            Some(Extended::Public) => {
+                let key = follow(Xpub::parse(key).map_err(bad_key)?, path, Xpub::derive_child)?;
                 Ok(Self::Public(key.public_key(), Some(key.network())))
             }
-            _ => {
+            None => {
                 let key = Self::parse_plain(key).map_err(fault)?;
                 if !path.is_empty() {
                     return Err(Kind::Path.at(path, "only an extended key can have a path"));
@@ -109,31 +138,34 @@ impl Key {
     }
 
     /// Parses a hex or WIF key.
-    fn parse_plain(text: &str) -> Result<Self, &'static str> {
+    fn parse_plain(text: &[u8]) -> Result<Self, &'static str> {
         if text.is_empty() {
             return Err("expected a key");
-        } else if text.starts_with("musig(") {
+        } else if starts_with(text, "musig(") {
             return Err("musig() can only be the spend key, without an origin or nesting");
         } else if is_combined(text) {
             return Err("an spscan or spspend key must be the only argument");
-        } else if text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        } else if hex::is_hex(text) {
             return match text.len() {
-                66 => (text.parse().map(|key| Self::Public(key, None)))
-                    .map_err(|_| "the public key is not a compressed point on the curve"),
+                66 => (hex::decode(text).ok().and_then(|bytes| public_key(&bytes)))
+                    .map(|key| Self::Public(key, None))
+                    .ok_or("the public key is not a compressed point on the curve"),
                 130 => Err(UNCOMPRESSED),
                 _ => Err("a key in hex must be a public key of 66 digits; private keys use WIF"),
             };
         }
         let parse_wif = |payload: &[u8]| {
-            let (network, key) = match payload {
-                [0x80, key @ ..] => (NetworkKind::Main, key),
-                [0xef, key @ ..] => (NetworkKind::Test, key),
+            // Public: the version and the compression flag, on either side of the key.
+            let (network, key) = match payload.split_first().map(|(&a, b)| (ct::declassify(a), b)) {
+                Some((0x80, key)) => (NetworkKind::Main, key),
+                Some((0xef, key)) => (NetworkKind::Test, key),
                 _ => return Err("expected a WIF, hex, xprv, xpub, tprv or tpub key"),
             };
             match key {
                 key if key.len() == 32 => Err(UNCOMPRESSED),
-                [key @ .., 1] => (SecretKey::from_slice(key).map(|key| Self::Secret(key, network)))
-                    .map_err(|_| "the private key has the wrong length or is out of range"),
+                [key @ .., flag] if ct::reveal(flag.ct_eq(&1)) => (SecretKey::from_slice(key)
+                    .map(|key| Self::Secret(key, network)))
+                .map_err(|_| "the private key has the wrong length or is out of range"),
                 _ => Err("the WIF key is malformed"),
             }
         };
@@ -142,11 +174,12 @@ impl Key {
     }
 
     /// Parses a key that must suit `network`, giving its public key and any secret.
-    fn parse_on(
-        text: &str,
+    fn parse_on<'a>(
+        outline: &Outline,
+        text: &'a str,
         network: NetworkKind,
-    ) -> Result<(PublicKey, Option<SecretKey>), Fault<'_>> {
-        let (public, secret, found) = match Self::parse(text)? {
+    ) -> Result<(PublicKey, Option<SecretKey>), Fault<'a>> {
+        let (public, secret, found) = match Self::parse(outline, text)? {
             Self::Secret(key, network) => (key.public_key(), Some(key), Some(network)),
             Self::Public(key, network) => (key, None, network),
         };
@@ -158,7 +191,11 @@ impl Key {
 }
 
 /// Parses what follows `musig(`.
-fn parse_musig(text: &str, network: NetworkKind) -> Result<PublicKey, Fault<'_>> {
+fn parse_musig<'a>(
+    outline: &Outline,
+    text: &'a str,
+    network: NetworkKind,
+) -> Result<PublicKey, Fault<'a>> {
     let end = &text[text.len()..];
     let (list, path) = text.rsplit_once(')').ok_or(Kind::Syntax.at(end, "expected `)`"))?;
     if !path.is_empty() && !path.starts_with('/') {
@@ -166,9 +203,9 @@ fn parse_musig(text: &str, network: NetworkKind) -> Result<PublicKey, Fault<'_>>
     }
     let mut keys = Vec::new();
     for participant in list.split(',').map(str::trim_ascii) {
-        keys.push(Key::parse_on(participant, network)?.0);
-        let prefix = strip_origin(participant)?.get(1..4);
-        if !path.is_empty() && !matches!(prefix, Some("prv" | "pub")) {
+        keys.push(Key::parse_on(outline, participant, network)?.0);
+        let key = outline.original(strip_origin(participant)?);
+        if !path.is_empty() && Extended::of(key).is_none() {
             return Err(Kind::Key.at(participant, "musig() with a path needs extended keys"));
         }
     }

@@ -4,6 +4,7 @@ mod annotations;
 mod checksum;
 mod error;
 mod key;
+mod outline;
 
 use core::str::FromStr;
 
@@ -11,6 +12,7 @@ use annotations::Annotations;
 pub use error::{DescriptorError, DescriptorErrorKind};
 use error::{DescriptorErrorKind as Kind, Fault};
 use key::Keys;
+use outline::Outline;
 
 use super::{Network, Wallet};
 use crate::bip32::NetworkKind;
@@ -26,7 +28,7 @@ const MAX_LENGTH: usize = 16_384;
 /// | `sp(SCAN,SPEND)` | `SCAN` is a WIF key, or an `xprv` with a path. `SPEND` is one of those, a compressed key in hex, an `xpub` with a path, or `musig(…)` with a path |
 ///
 /// Keys may have an origin. `?bh=…&ml=…` and `#checksum` may follow. The text may be 16,384 bytes
-/// long. Parsing is not constant time.
+/// long. Parsing is constant time in the private keys.
 ///
 /// ```
 /// use koblitz::silent_payments::Descriptor;
@@ -83,8 +85,8 @@ impl Descriptor {
         Wallet::new(self.scan_key().clone(), self.spend_key(), 0..=self.max_label().unwrap_or(0))
     }
 
-    fn parse(text: &str) -> Result<Self, Fault<'_>> {
-        let body = checksum::strip(text.trim_ascii())?;
+    fn parse<'a>(outline: &'a Outline) -> Result<Self, Fault<'a>> {
+        let body = checksum::strip(outline, outline.text().trim_ascii())?;
         let (script, annotations) = match body.split_once('?') {
             Some((script, annotations)) => (script, Annotations::parse(annotations)?),
             None => (body, Annotations::default()),
@@ -93,7 +95,7 @@ impl Descriptor {
         let arguments = arguments.ok_or(Kind::Syntax.at(script, "expected `sp(`"))?;
         let end = &arguments[arguments.len()..];
         let arguments = arguments.strip_suffix(')').ok_or(Kind::Syntax.at(end, "expected `)`"))?;
-        Ok(Self { keys: Keys::parse(arguments)?, annotations })
+        Ok(Self { keys: Keys::parse(outline, arguments)?, annotations })
     }
 }
 
@@ -102,12 +104,11 @@ impl FromStr for Descriptor {
     type Err = DescriptorError;
 
     fn from_str(text: &str) -> Result<Self, DescriptorError> {
-        let parsed = if text.len() > MAX_LENGTH {
-            let excess = &text[text.floor_char_boundary(MAX_LENGTH)..];
-            Err(Kind::TooLong.at(excess, "a descriptor may be at most 16384 bytes long"))
-        } else {
-            Self::parse(text)
-        };
-        parsed.map_err(|fault| fault.locate(text))
+        if text.len() > MAX_LENGTH {
+            let cause = "a descriptor may be at most 16384 bytes long";
+            return Err(DescriptorError::too_long(text.floor_char_boundary(MAX_LENGTH), cause));
+        }
+        let outline = Outline::new(text.as_bytes());
+        Self::parse(&outline).map_err(|fault| fault.locate(&outline))
     }
 }
