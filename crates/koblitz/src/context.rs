@@ -83,7 +83,7 @@ impl SigningContext {
         message: impl Into<Message>,
         key: &SecretKey,
     ) -> ecdsa::Signature {
-        ecdsa::sign::grind(Some(&self.blinding), message.into(), key)
+        ecdsa::sign::grind(Some(&self.blinding), message.into(), key, ecdsa::sign::has_low_r)
     }
 
     /// A blinded [`ecdsa::sign_recoverable`], with optional extra entropy for the nonce.

@@ -37,6 +37,11 @@ pub enum Error {
     InvalidSignature,
     /// A tweak is out of range, or turns the key into zero or infinity.
     InvalidTweak,
+    /// Grinding a signature this short would take too long.
+    TooMuchGrinding {
+        /// The most bytes that can be ground off.
+        limit: usize,
+    },
     /// A wallet was given more labels than it can hold.
     TooManyLabels {
         /// The most labels that a wallet holds, counting the change label.
@@ -69,6 +74,9 @@ impl fmt::Display for Error {
             Self::InvalidTweak => "the tweak is out of range or gives an invalid key",
             Self::TooManyLabels { limit } => {
                 return write!(f, "a wallet holds at most {limit} labels");
+            }
+            Self::TooMuchGrinding { limit } => {
+                return write!(f, "at most {limit} bytes can be ground off a signature");
             }
             Self::UnknownLabel(m) => return write!(f, "the wallet does not scan for label {m}"),
             Self::WrongSigner => "the key pair does not belong to this nonce or list of keys",

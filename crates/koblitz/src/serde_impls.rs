@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use crate::ecdh::SharedSecret;
 use crate::musig::{AggregatedNonce, PartialSignature, PublicNonce};
 use crate::silent_payments::Address;
-use crate::{Error, Keypair, Parity, PublicKey, SecretKey, XOnlyPublicKey, ecdsa, schnorr};
+use crate::{Error, Keypair, Parity, PublicKey, Scalar, SecretKey, XOnlyPublicKey, ecdsa, schnorr};
 
 /// A DER signature, the longest encoding.
 const MAX_BYTES: usize = 72;
@@ -76,7 +76,7 @@ macro_rules! hex_or_bytes {
         impl Serialize for $type {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let tuple: Option<usize> = $tuple;
-                write(serializer, &Self::$to_bytes(self)[..], tuple.is_some())
+                write(serializer, &self.$to_bytes()[..], tuple.is_some())
             }
         }
 
@@ -102,6 +102,9 @@ fn array<const N: usize>(bytes: &[u8], error: Error) -> Result<&[u8; N], Error> 
 
 hex_or_bytes!(SecretKey, Some(32), to_secret_bytes, Self::from_slice);
 hex_or_bytes!(Keypair, Some(32), to_secret_bytes, |b| Ok(SecretKey::from_slice(b)?.keypair()));
+hex_or_bytes!(Scalar, Some(32), to_be_bytes, |bytes| {
+    Self::from_be_bytes(*array(bytes, Error::InvalidScalar)?)
+});
 hex_or_bytes!(PublicKey, Some(33), serialize, Self::from_slice);
 hex_or_bytes!(XOnlyPublicKey, Some(32), to_byte_array, Self::from_slice);
 hex_or_bytes!(ecdsa::Signature, None, serialize_der, Self::from_der);

@@ -62,41 +62,36 @@ pub(super) fn serialize(pair: &[[u8; 32]; 2]) -> SerializedSignature {
     der
 }
 
-/// The digits of r and s. A long-form length is read as a short one of 128 or more, and no number
-/// in range is that long.
+/// The digits of r and s, in two's complement.
 #[inline]
-pub(super) fn parse_strict(bytes: &[u8]) -> Option<[&[u8]; 2]> {
+pub(super) fn parse_strict(mut input: &[u8]) -> Option<[&[u8]; 2]> {
+    /// The content of an element whose length is in its shortest form.
+    #[inline(always)]
+    fn element<'a>(input: &mut &'a [u8], tag: u8) -> Option<&'a [u8]> {
+        if let [_, 0x80, ..] | [_, 0x81, 0..0x80, ..] | [_, 0x82..=0xff, 0, ..] = input {
+            return None;
+        }
+        let length = header(input, tag)?;
+        input.split_off(..length)
+    }
+
+    #[inline(always)]
     fn integer<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
-        let &[INTEGER, length] = input.split_off(..2)? else { return None };
-        match input.split_off(..usize::from(length))? {
-            // Empty, negative, or padded without need.
-            [] | [0x80..=0xff, ..] | [0, 0..0x80, ..] => None,
+        match element(input, INTEGER)? {
+            // Empty, or padded without need.
+            [] | [0, 0..0x80, ..] | [0xff, 0x80..=0xff, ..] => None,
             digits => Some(digits),
         }
     }
 
-    let [SEQUENCE, length, body @ ..] = bytes else { return None };
-    let mut input = body;
-    let pair = [integer(&mut input)?, integer(&mut input)?];
-    (usize::from(*length) == body.len() && input.is_empty()).then_some(pair)
+    let mut body = element(&mut input, SEQUENCE)?;
+    let pair = [integer(&mut body)?, integer(&mut body)?];
+    (input.is_empty() && body.is_empty()).then_some(pair)
 }
 
 /// The digits of r and s, which may have any padding.
 #[inline]
 pub(super) fn parse_lax(mut input: &[u8]) -> Option<[&[u8]; 2]> {
-    /// Checks the tag and reads the length, which saturates.
-    fn header(input: &mut &[u8], tag: u8) -> Option<usize> {
-        match *input.split_off(..2)? {
-            [found, _] if found != tag => None,
-            [_, length @ 0..0x80] => Some(length.into()),
-            [_, count] => {
-                let digits = input.split_off(..usize::from(count - 0x80))?.iter();
-                Some(digits.fold(0, |n: usize, &digit| n.saturating_mul(256) | usize::from(digit)))
-            }
-            _ => None,
-        }
-    }
-
     fn integer<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
         let length = header(input, INTEGER)?;
         input.split_off(..length)
@@ -105,4 +100,18 @@ pub(super) fn parse_lax(mut input: &[u8]) -> Option<[&[u8]; 2]> {
     // The sequence's length is ignored, and so is whatever follows s.
     header(&mut input, SEQUENCE)?;
     Some([integer(&mut input)?, integer(&mut input)?])
+}
+
+/// Checks the tag and reads the length, which saturates.
+#[inline(always)]
+fn header(input: &mut &[u8], tag: u8) -> Option<usize> {
+    match *input.split_off(..2)? {
+        [found, _] if found != tag => None,
+        [_, length @ 0..0x80] => Some(length.into()),
+        [_, count] => {
+            let digits = input.split_off(..usize::from(count - 0x80))?.iter();
+            Some(digits.fold(0, |n: usize, &digit| n.saturating_mul(256) | usize::from(digit)))
+        }
+        _ => None,
+    }
 }

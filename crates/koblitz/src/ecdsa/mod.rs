@@ -24,7 +24,8 @@ pub use der::SerializedSignature;
 pub use nonce::Rfc6979;
 pub use recovery::{RecoverableSignature, RecoveryId};
 pub use sign::{
-    sign, sign_low_r, sign_recoverable, sign_recoverable_with_noncedata, sign_with_noncedata,
+    sign, sign_grind_r, sign_low_r, sign_recoverable, sign_recoverable_with_noncedata,
+    sign_with_noncedata,
 };
 pub use signature::Signature;
 pub use verify::{HighS, verify, verify_with_policy};

@@ -55,9 +55,11 @@ pub struct RecoverableSignature {
 }
 
 impl RecoverableSignature {
-    /// Parses 64 bytes, as [`Signature::from_compact`] does.
+    /// Parses 64 bytes, as [`Signature::from_compact`] does. Like [`recover`](Self::recover), it
+    /// fails only with [`Error::InvalidSignature`].
     pub fn from_compact(bytes: &[u8], id: RecoveryId) -> Result<Self, Error> {
-        Ok(Self { signature: Signature::from_compact(bytes)?, id })
+        let signature = Signature::from_compact(bytes).map_err(|_| Error::InvalidSignature)?;
+        Ok(Self { signature, id })
     }
 
     /// The recovery id, and r and s as 64 bytes.

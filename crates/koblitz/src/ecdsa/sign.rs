@@ -4,7 +4,10 @@ use zeroize::Zeroizing;
 
 use super::{RecoverableSignature, RecoveryId, Rfc6979, Signature};
 use crate::arith::{Affine, Blinding};
-use crate::{Message, Scalar, SecretKey, ct};
+use crate::{Error, Message, Scalar, SecretKey, ct};
+
+/// One more would take hours.
+const MAX_BYTES_TO_GRIND: usize = 4;
 
 /// Signs with the RFC 6979 nonce. The signature has a low s.
 pub fn sign(message: impl Into<Message>, key: &SecretKey) -> Signature {
@@ -24,7 +27,23 @@ pub fn sign_with_noncedata(
 ///
 /// It takes two attempts on average.
 pub fn sign_low_r(message: impl Into<Message>, key: &SecretKey) -> Signature {
-    grind(None, message.into(), key)
+    grind(None, message.into(), key, has_low_r)
+}
+
+/// Retries until DER takes at most 71 − `bytes_to_grind` bytes.
+///
+/// One byte takes two attempts on average, and each further one over a hundred times as many. More
+/// than four are refused.
+pub fn sign_grind_r(
+    message: impl Into<Message>,
+    key: &SecretKey,
+    bytes_to_grind: usize,
+) -> Result<Signature, Error> {
+    if bytes_to_grind > MAX_BYTES_TO_GRIND {
+        return Err(Error::TooMuchGrinding { limit: MAX_BYTES_TO_GRIND });
+    }
+    let is_short = |signature: &Signature| signature.serialize_der().len() <= 71 - bytes_to_grind;
+    Ok(grind(None, message.into(), key, is_short))
 }
 
 /// As [`sign`], keeping the recovery id.
@@ -64,14 +83,23 @@ pub(crate) fn sign_blinded(
     }
 }
 
+pub(crate) fn has_low_r(signature: &Signature) -> bool {
+    signature.r.to_be_bytes()[0] < 0x80
+}
+
 /// The first attempt has no extra data; later ones have their number, in little-endian.
-pub(crate) fn grind(blinding: Option<&Blinding>, message: Message, key: &SecretKey) -> Signature {
+pub(crate) fn grind(
+    blinding: Option<&Blinding>,
+    message: Message,
+    key: &SecretKey,
+    accept: impl Fn(&Signature) -> bool,
+) -> Signature {
     let mut noncedata = [0; 32];
     let mut attempt = 0u32;
     loop {
         let extra = (attempt > 0).then_some(&noncedata);
         let signature = sign_blinded(blinding, message, key, extra).to_standard();
-        if signature.r.to_be_bytes()[0] < 0x80 {
+        if accept(&signature) {
             return signature;
         }
         attempt += 1;

@@ -6,9 +6,12 @@ use super::{SerializedSignature, der};
 use crate::hex::{compare_as_bytes, display_as_hex};
 use crate::{Error, Message, PublicKey, Scalar};
 
-/// An ECDSA signature. Both r and s lie between 1 and n − 1; the parsers refuse anything else.
+/// An ECDSA signature. Both r and s lie between 1 and n − 1. As text it is DER in hex.
 ///
-/// As text it is DER in hex.
+/// The parsers give [`Error::InvalidSignature`] for what libsecp256k1 cannot parse. They give
+/// [`Error::IncorrectSignature`] for what it parses but can never verify: a number that is zero,
+/// or in DER one that is negative or too large. Consensus code must treat that as a signature that
+/// does not verify, because a script may go on after one.
 #[derive(Clone, Copy)]
 pub struct Signature {
     pub(crate) r: Scalar,
@@ -16,29 +19,38 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// Parses 64 bytes: r, then s, both big-endian.
+    /// Parses 64 bytes: r, then s, both big-endian and below n.
     #[inline]
     pub fn from_compact(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_pair((bytes.len() == 64).then(|| bytes.split_at(32).into()))
+        let ([r, s], []) = bytes.as_chunks::<32>() else { return Err(Error::InvalidSignature) };
+        Self::from_pair([r, s]).map_err(|error| {
+            if *r.max(s) > Scalar::MAX.to_be_bytes() { Error::InvalidSignature } else { error }
+        })
     }
 
-    /// Parses strict DER, as BIP-66 requires. There must be no sighash byte.
+    /// Parses strict DER. There must be no sighash byte.
+    ///
+    /// Every signature that it returns meets BIP-66, but it does not replace that rule's check: an
+    /// encoding that gives [`Error::IncorrectSignature`] may or may not meet it.
     pub fn from_der(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_pair(der::parse_strict(bytes))
+        match der::parse_strict(bytes).ok_or(Error::InvalidSignature)? {
+            [[0x80..=0xff, ..], _] | [_, [0x80..=0xff, ..]] => Err(Error::IncorrectSignature),
+            pair => Self::from_pair(pair),
+        }
     }
 
-    /// Parses DER with the violations that Bitcoin accepted before BIP-66.
+    /// Parses DER with the violations that Bitcoin accepted before BIP-66, as Bitcoin Core does.
     ///
     /// These are wrong or padded lengths, padded or negative integers, and trailing bytes. Use it
-    /// only to validate old blocks.
+    /// only to validate blocks.
     pub fn from_der_lax(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_pair(der::parse_lax(bytes))
+        Self::from_pair(der::parse_lax(bytes).ok_or(Error::InvalidSignature)?)
     }
 
     #[inline(always)]
-    fn from_pair(pair: Option<[&[u8]; 2]>) -> Result<Self, Error> {
-        let parse = |[r, s]: [&[u8]; 2]| Some(Self { r: parse_scalar(r)?, s: parse_scalar(s)? });
-        pair.and_then(parse).ok_or(Error::InvalidSignature)
+    fn from_pair([r, s]: [&[u8]; 2]) -> Result<Self, Error> {
+        let parse = |digits| parse_scalar(digits).ok_or(Error::IncorrectSignature);
+        Ok(Self { r: parse(r)?, s: parse(s)? })
     }
 
     /// r, then s, both as 32 big-endian bytes.

@@ -131,6 +131,15 @@ impl FromStr for SecretKey {
     }
 }
 
+/// Parses 64 hex digits, big-endian.
+impl FromStr for Scalar {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::from_be_bytes(*hex::decode(text)?)
+    }
+}
+
 impl ConstantTimeEq for SecretKey {
     fn ct_eq(&self, other: &Self) -> Choice {
         self.0.ct_eq(&other.0)

@@ -12,7 +12,8 @@
 //!
 //! // Round 1: exchange public nonces.
 //! let mut nonce_for = |signer: &Keypair| {
-//!     keys.nonce_gen(SessionSecretRand::from_rng(&mut rng), signer.public_key(), message, None)
+//!     let rand = SessionSecretRand::from_rng(&mut rng);
+//!     keys.nonce_gen_with_uniform_randomness(rand, signer.public_key(), message, None)
 //! };
 //! let (alice_secret, alice_nonce) = nonce_for(&alice);
 //! let (bob_secret, bob_nonce) = nonce_for(&bob);
@@ -37,5 +38,5 @@ mod session;
 pub use deterministic::{Tweak, deterministic_sign};
 pub use key_agg::KeyAggCache;
 pub use nonce::{AggregatedNonce, PublicNonce};
-pub use secret_nonce::{SecretNonce, SessionSecretRand, new_nonce_pair};
+pub use secret_nonce::{SecretNonce, SessionSecretRand, new_nonce_pair, new_nonce_pair_counter};
 pub use session::{AggregatedSignature, PartialSignature, Session};

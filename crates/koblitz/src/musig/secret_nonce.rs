@@ -7,7 +7,7 @@ use zeroize::{ZeroizeOnDrop, Zeroizing};
 use super::{KeyAggCache, PublicNonce};
 use crate::hash::{Sha256, TaggedHash};
 use crate::hex::redact_debug;
-use crate::{Error, PublicKey, SecretKey, XOnlyPublicKey, bytes, ct};
+use crate::{Error, Keypair, PublicKey, SecretKey, XOnlyPublicKey, bytes, ct};
 
 pub(super) const AUX: TaggedHash = TaggedHash::new(b"MuSig/aux");
 const NONCE: TaggedHash = TaggedHash::new(b"MuSig/nonce");
@@ -28,6 +28,11 @@ impl SessionSecretRand {
         let bytes = Zeroizing::new(bytes);
         // Public: whether the bytes are refused, which the caller sees.
         if ct::reveal(bytes.ct_eq(&[0; 32])) { Err(Error::InvalidNonce) } else { Ok(Self(bytes)) }
+    }
+
+    /// Mixes `key` into bytes that need not be secret, but must never repeat for that key.
+    pub fn assume_unique_per_nonce_gen(bytes: [u8; 32], key: &SecretKey) -> Result<Self, Error> {
+        Self::assume_uniformly_random(*key.masked(&AUX, &bytes))
     }
 }
 
@@ -113,9 +118,37 @@ pub fn new_nonce_pair(
     SecretNonce::derive(&hasher, signer)
 }
 
+/// As [`new_nonce_pair`], for a signer that has no randomness but can count.
+///
+/// **`counter` must never repeat for this key**, on any device or after restoring any backup. A
+/// repeat can reveal the key.
+pub fn new_nonce_pair_counter(
+    counter: u64,
+    aggregate_key: Option<XOnlyPublicKey>,
+    keypair: &Keypair,
+    message: Option<&[u8]>,
+    extra: Option<[u8; 32]>,
+) -> (SecretNonce, PublicNonce) {
+    let rand =
+        SessionSecretRand(Zeroizing::new(bytes::concat(&[&counter.to_be_bytes(), &[0; 24]])));
+    new_nonce_pair(rand, aggregate_key, Some(&keypair.secret), keypair.public, message, extra)
+}
+
 impl KeyAggCache {
-    /// [`new_nonce_pair`] for this aggregate key and `message`.
+    /// [`new_nonce_pair_counter`] for this aggregate key and `message`. **`counter` must never
+    /// repeat for this key pair.**
     pub fn nonce_gen(
+        &self,
+        counter: u64,
+        keypair: &Keypair,
+        message: &[u8],
+        extra: Option<[u8; 32]>,
+    ) -> (SecretNonce, PublicNonce) {
+        new_nonce_pair_counter(counter, Some(self.agg_pk()), keypair, Some(message), extra)
+    }
+
+    /// [`new_nonce_pair`] for this aggregate key and `message`.
+    pub fn nonce_gen_with_uniform_randomness(
         &self,
         rand: SessionSecretRand,
         signer: PublicKey,

@@ -1,24 +1,27 @@
+use koblitz::Error;
 use koblitz::ecdsa::Signature;
 use secp256k1::ecdsa::Signature as Theirs;
 
 use crate::support::*;
 
-/// libsecp256k1 parses a number out of range into a zero, which never verifies. We refuse it.
-fn usable(parsed: Result<Theirs, secp256k1::Error>) -> Option<[u8; 64]> {
-    let compact = parsed.ok()?.serialize_compact();
-    (compact[..32] != [0; 32] && compact[32..] != [0; 32]).then_some(compact)
+/// libsecp256k1 parses a number out of range into a zero, and then says that it does not verify.
+/// We say so at once.
+fn usable(parsed: Result<Theirs, secp256k1::Error>) -> Result<[u8; 64], Error> {
+    let compact = parsed.map_err(|_| Error::InvalidSignature)?.serialize_compact();
+    let in_range = compact[..32] != [0; 32] && compact[32..] != [0; 32];
+    in_range.then_some(compact).ok_or(Error::IncorrectSignature)
 }
 
 /// Returns whether the strict and the lax parser accept `der`.
 fn compare(der: &[u8]) -> (bool, bool) {
-    let strict = Signature::from_der(der).ok();
-    let lax = Signature::from_der_lax(der).ok();
+    let strict = Signature::from_der(der);
+    let lax = Signature::from_der_lax(der);
     assert_eq!(strict.map(|s| s.serialize_compact()), usable(Theirs::from_der(der)), "{der:02x?}");
     assert_eq!(lax.map(|s| s.serialize_compact()), usable(Theirs::from_der_lax(der)), "{der:02x?}");
-    if let Some(signature) = strict {
+    if let Ok(signature) = strict {
         assert_eq!(&*signature.serialize_der(), der);
     }
-    (strict.is_some(), lax.is_some())
+    (strict.is_ok(), lax.is_ok())
 }
 
 #[test]
@@ -63,11 +66,33 @@ fn only_the_lax_parser_accepts_old_violations() {
 }
 
 #[test]
+fn sound_der_with_a_hopeless_number_does_not_verify() {
+    let long = |length: &str| {
+        format!("3081{:x}02{length}{}020101", 132 + length.len() / 2, "01".repeat(128))
+    };
+    for (der, error) in [
+        ("3006020100020101".into(), Error::IncorrectSignature),
+        ("30060201010201ff".into(), Error::IncorrectSignature),
+        (format!("3026022100{N}020101"), Error::IncorrectSignature),
+        (long("8180"), Error::IncorrectSignature),
+        (long("820080"), Error::InvalidSignature),
+        ("30070201010202ff80".into(), Error::InvalidSignature),
+        ("300702810100020101".into(), Error::InvalidSignature),
+    ] {
+        let bytes = hex::decode(&der).unwrap();
+        assert_eq!(Signature::from_der(&bytes), Err(error), "{der}");
+        compare(&bytes);
+    }
+}
+
+#[test]
 fn every_parser_checks_the_range() {
     for r in edge_bytes() {
         for s in edge_bytes() {
             let in_range = [r, s].iter().all(|half| *half != [0; 32] && *half < array(N));
-            assert_eq!(Signature::from_compact(&[r, s].concat()).is_ok(), in_range);
+            let parsed = Signature::from_compact(&[r, s].concat()).map(|s| s.serialize_compact());
+            assert_eq!(parsed.is_ok(), in_range);
+            assert_eq!(parsed, usable(Theirs::from_compact(&[r, s].concat())));
             let padded = [&[0x30, 70, 2, 33, 0], &r[..], &[2, 33, 0], &s].concat();
             assert_eq!(compare(&padded).1, in_range);
         }

@@ -101,6 +101,21 @@ fn signatures_equal_libsecp256k1s() {
 }
 
 #[test]
+fn grinding_equals_rust_secp256k1s_up_to_a_limit() {
+    let (key, message) = (Random::new(5).key(), Message::from([1; 32]));
+    for bytes in 0..=2 {
+        let der = ecdsa::sign_grind_r(message, &key, bytes).unwrap().serialize_der();
+        let expected = theirs::sign_grind_r(their_message(message), &their_secret(&key), bytes);
+        assert_eq!(*der, *expected.serialize_der());
+        assert!(der.len() <= 71 - bytes);
+    }
+    for bytes in [5, 72, usize::MAX] {
+        let refusal = Err(Error::TooMuchGrinding { limit: 4 });
+        assert_eq!(ecdsa::sign_grind_r(message, &key, bytes), refusal);
+    }
+}
+
+#[test]
 fn a_high_s_depends_on_the_policy_alone() {
     let (key, message) = (Random::new(2).key(), Message::from([1; 32]));
     let low = ecdsa::sign(message, &key);

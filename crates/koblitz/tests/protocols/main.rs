@@ -25,4 +25,5 @@ mod serde_formats;
 #[cfg(feature = "signature")]
 mod signature_traits;
 mod support;
+mod text;
 mod wallet;

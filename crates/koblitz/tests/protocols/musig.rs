@@ -99,6 +99,33 @@ fn whole_sessions_equal_libsecp256k1s() {
 }
 
 #[test]
+fn every_source_of_nonces_equals_libsecp256k1s() {
+    let mut random = Random::new(3);
+    let (key, message, extra) = (random.key(), random.array::<32>(), random.array());
+    let (pair, their_key) = (key.keypair(), their_secret(&key));
+    let cache = KeyAggCache::new(&[&pair.public_key()]).unwrap();
+    let their_cache = theirs::KeyAggCache::new(&[&their_key.public_key()]);
+    for counter in [0, 1, u64::MAX - 1] {
+        let ours = cache.nonce_gen(counter, &pair, &message, Some(extra));
+        let expected = their_cache.nonce_gen(counter, &their_key.keypair(), &message, Some(extra));
+        assert_eq!(ours.1.serialize(), expected.1.serialize());
+
+        let rand = SessionSecretRand::assume_unique_per_nonce_gen(small(counter), &key).unwrap();
+        let ours =
+            cache.nonce_gen_with_uniform_randomness(rand, key.public_key(), &message, Some(extra));
+        let rand =
+            theirs::SessionSecretRand::assume_unique_per_nonce_gen(small(counter), &their_key);
+        let expected = their_cache.nonce_gen_with_uniform_randomness(
+            rand,
+            their_key.public_key(),
+            &message,
+            extra,
+        );
+        assert_eq!(ours.1.serialize(), expected.1.serialize());
+    }
+}
+
+#[test]
 fn misuse_is_refused() {
     let mut random = Random::new(2);
     let (alice, bob) = (Keypair::new(&mut random.0), Keypair::new(&mut random.0));
@@ -109,8 +136,7 @@ fn misuse_is_refused() {
     );
 
     let cache = KeyAggCache::new(&[&alice.public_key(), &bob.public_key()]).unwrap();
-    let (secret, public) =
-        cache.nonce_gen(SessionSecretRand::from_rng(&mut random.0), alice.public_key(), b"", None);
+    let (secret, public) = cache.nonce_gen(0, &alice, b"", None);
     let stored = secret.dangerous_into_bytes();
     let session = Session::new(&cache, AggregatedNonce::new(&[&public]), b"");
     let restore = || SecretNonce::dangerous_from_bytes(&stored).unwrap();

@@ -50,12 +50,25 @@ fn formats_match_rust_secp256k1() {
     exchange::<String>(Address::new(Network::Mainnet, public, public));
 }
 
+/// rust-secp256k1 0.33.1 reads a scalar from text, but panics when it writes one.
+#[test]
+fn scalars_match_rust_secp256k1() {
+    let scalar = Random::new(2).key().to_scalar();
+    let text = serde_json::to_string(&scalar).unwrap();
+    assert_eq!(their_scalar(&scalar), serde_json::from_str(&text).unwrap());
+    assert_eq!(scalar, serde_json::from_str(&text).unwrap());
+    let binary = postcard::to_allocvec(&scalar).unwrap();
+    assert_eq!(binary, postcard::to_allocvec(&their_scalar(&scalar)).unwrap());
+    assert_eq!(scalar, postcard::from_bytes(&binary).unwrap());
+}
+
 #[test]
 fn invalid_values_are_refused_without_being_echoed() {
     for text in [N, &N[1..]] {
         let error = serde_json::from_value::<SecretKey>(text.into()).unwrap_err();
         assert!(!error.to_string().contains("ffff"));
     }
+    assert!(serde_json::from_value::<koblitz::Scalar>(N.into()).is_err());
     assert!(postcard::from_bytes::<SecretKey>(&[0; 32]).is_err());
     assert!(postcard::from_bytes::<PublicKey>(&[&[2], &small(5)[..]].concat()).is_err());
     assert!(postcard::from_bytes::<schnorr::Signature>(&[63; 64]).is_err());
