@@ -8,6 +8,7 @@ mod batch;
 mod secrets;
 mod silent_payments;
 mod single;
+mod text;
 mod tracker;
 
 use std::hint::black_box;
@@ -30,6 +31,9 @@ const CASES: &[Case] = &[
     ("MuSig2", single::musig),
     ("DLEQ", single::dleq),
     ("BIP-32", single::bip32),
+    ("hex", text::hex),
+    ("xprv text", text::xprv),
+    ("descriptors", text::descriptors),
     ("batch key creation", batch::keys),
     ("batch signing", batch::signing),
     ("batch ECDH", batch::ecdh),

@@ -63,6 +63,7 @@ pub fn ecdsa(_: Backend) {
         ecdsa::sign(DIGEST, &secret),
         ecdsa::sign_with_noncedata(DIGEST, &secret, &extra),
         ecdsa::sign_low_r(DIGEST, &secret),
+        ecdsa::sign_grind_r(DIGEST, &secret, 1).unwrap(),
     ] {
         signature.serialize_der().to_signature().unwrap().verify(DIGEST, &public).unwrap();
     }
@@ -141,7 +142,14 @@ pub fn musig(_: Backend) {
     let alice_secret = SecretNonce::dangerous_from_bytes(&stored).unwrap();
     let rand = SessionSecretRand::from_rng(&mut rng());
     let (bob_secret, bob_nonce) =
-        musig::new_nonce_pair(rand, Some(cache.agg_pk()), None, *keys[1], None, None);
+        cache.nonce_gen_with_uniform_randomness(rand, *keys[1], TEXT, None);
+    let rand = SessionSecretRand::assume_unique_per_nonce_gen(public_bytes(0), &key(2)).unwrap();
+    for (secret, _) in [
+        cache.nonce_gen_with_uniform_randomness(rand, *keys[1], TEXT, None),
+        cache.nonce_gen(0, &bob, TEXT, None),
+    ] {
+        assert_secret(&secret.dangerous_into_bytes()[..64]);
+    }
 
     let session = Session::new(&cache, AggregatedNonce::new(&[&alice_nonce, &bob_nonce]), TEXT);
     let from_alice = session.partial_sign(alice_secret, &alice).unwrap();

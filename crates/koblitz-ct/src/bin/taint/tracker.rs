@@ -10,6 +10,11 @@ pub fn classify(bytes: &mut [u8]) {
     tool::mark(bytes.as_mut_ptr(), bytes.len(), true);
 }
 
+/// As [`classify`], for text.
+pub fn classify_text(text: &mut str) {
+    tool::mark(text.as_mut_ptr(), text.len(), true);
+}
+
 /// From here on, `bytes` are public.
 pub fn declassify(bytes: &mut [u8]) {
     koblitz_declassify(bytes.as_mut_ptr(), bytes.len());
