@@ -131,7 +131,6 @@ impl Job {
                 "the range starts at {from}, after its end at {to}"
             )));
         }
-        keep_freed_memory();
         let name = &source.name;
         let in_source = |error: Error| match error.kind() {
             ErrorKind::Cancelled | ErrorKind::Engine => error,
@@ -153,13 +152,6 @@ impl Job {
         })?;
         tally.finish(&*source.reader, &request).map_err(in_source)
     }
-}
-
-/// glibc gives the kernel back each batch's buffers, and the next batch pays a page fault for every
-/// six rows. Freeing one large block raises its thresholds for good (see `mallopt(3)`). The block
-/// is never touched, so it costs other allocators nothing.
-fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// Tells the engine's complaint in terms of the source.

@@ -185,6 +185,12 @@ impl Fe {
     }
 }
 
+impl inverse::Ring for Fe {
+    fn times(&self, other: &Self) -> Self {
+        *self * *other
+    }
+}
+
 impl ConstantTimeEq for Fe {
     #[inline]
     fn ct_eq(&self, other: &Self) -> Choice {

@@ -1,4 +1,6 @@
 //! Field, scalar and group arithmetic. Everything is constant-time unless its name says `vartime`.
+// A few formulas serve batches alone.
+#![cfg_attr(not(feature = "alloc"), allow(dead_code))]
 
 #[cfg(feature = "alloc")]
 pub(crate) mod batch;

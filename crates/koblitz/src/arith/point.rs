@@ -10,6 +10,7 @@ use super::curve::{GENERATOR, Xy, Xyz};
 use super::digits::{Recoded, digits};
 use super::field::to_choice;
 use super::generator::{self, OddDigits, PUBLIC_WINDOWS};
+use super::inverse::share_inversion;
 use super::ladder::Table;
 use super::{Fe, Scalar, multi};
 use crate::backend::element::Tight;
@@ -151,7 +152,9 @@ impl Point {
     /// self + other, for public points only.
     #[must_use]
     pub fn add_vartime(&self, other: &Self) -> Self {
-        if other.0.z.0 == Fe::ONE.0 {
+        if self.is_infinity() {
+            *other
+        } else if other.0.z.0 == Fe::ONE.0 {
             let mut sum = *self;
             sum.0.add_affine::<true>(&other.0.xy);
             sum
@@ -185,19 +188,19 @@ impl Point {
         (!self.is_infinity()).then(|| self.scale_to_affine(self.z().invert_vartime()))
     }
 
-    /// The affine form of each point, with one inversion in all.
-    #[cfg(feature = "alloc")]
-    pub(crate) fn all_to_affine_vartime(points: &[Self]) -> alloc::vec::Vec<Option<Affine>> {
-        let finite = points.iter().filter(|point| !point.is_infinity());
-        let mut inverses: alloc::vec::Vec<_> = finite.map(|point| point.0.z).collect();
-        let mut scratch = inverses.clone();
-        super::inverse::invert_all(&mut inverses, &mut scratch);
-        let mut inverses = inverses.into_iter();
-        let convert = |point: &Self| {
-            let inverse = if point.is_infinity() { None } else { inverses.next() };
-            inverse.map(|inverse| point.scale_to_affine(Fe(inverse.0)))
-        };
-        points.iter().map(convert).collect()
+    /// The affine form of each point, with one inversion in all. `space` is scratch, twice as long.
+    pub(crate) fn all_to_affine_vartime(
+        points: &[Self],
+        space: &mut [Fe],
+    ) -> impl Iterator<Item = Option<Affine>> {
+        let (inverses, scratch) = space.split_at_mut(points.len());
+        for (inverse, point) in inverses.iter_mut().zip(points) {
+            *inverse = if point.is_infinity() { Fe::ONE } else { point.z() };
+        }
+        share_inversion(inverses, scratch, Fe::invert_vartime);
+        let pairs = points.iter().zip(inverses);
+        pairs
+            .map(|(point, inverse)| (!point.is_infinity()).then(|| point.scale_to_affine(*inverse)))
     }
 
     /// Whether the point is finite and has this x.

@@ -6,7 +6,7 @@ use core::ops::{Add, Mul, Neg, Sub};
 use subtle::{Choice, ConditionallySelectable, ConstantTimeEq};
 
 use super::field::{to_choice, to_mask};
-use super::inverse::{Invertible, Modulus};
+use super::inverse::Modulus;
 use crate::backend::limbs::{self, U256, from_hex};
 use crate::{Error, ct};
 
@@ -107,7 +107,7 @@ impl Scalar {
     #[cfg(feature = "alloc")]
     pub(crate) fn invert_all(scalars: &mut [Self]) {
         let mut scratch = crate::backend::Secrets::filled(Self::ZERO, scalars.len());
-        super::inverse::share_inversion(scalars, &mut scratch);
+        super::inverse::share_inversion(scalars, &mut scratch, Self::invert);
     }
 
     #[inline]
@@ -128,13 +128,9 @@ impl Scalar {
     }
 }
 
-impl Invertible for Scalar {
+impl super::inverse::Ring for Scalar {
     fn times(&self, other: &Self) -> Self {
         *self * *other
-    }
-
-    fn inverse(&self) -> Self {
-        self.invert()
     }
 }
 

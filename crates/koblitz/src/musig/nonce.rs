@@ -2,8 +2,9 @@
 
 use core::str::FromStr;
 
+use crate::arith::Fe;
 use crate::hex::{self, display_as_hex};
-use crate::{Error, PublicKey, bytes};
+use crate::{Error, Point, PublicKey, bytes};
 
 /// One signer's first-round message.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +30,12 @@ pub struct AggregatedNonce(pub(super) [Option<PublicKey>; 2]);
 impl AggregatedNonce {
     /// Sums `nonces`.
     pub fn new(nonces: &[&PublicNonce]) -> Self {
-        Self([0, 1].map(|i| PublicKey::sum(nonces.iter().map(|nonce| nonce.0[i].0)).map(PublicKey)))
+        let sums = [0, 1].map(|i| {
+            nonces.iter().fold(Point::INFINITY, |sum, nonce| sum.add_affine_vartime(&nonce.0[i].0))
+        });
+        let mut space = [Fe::ZERO; 4];
+        let mut sums = Point::all_to_affine_vartime(&sums, &mut space);
+        Self(core::array::from_fn(|_| sums.next()?.map(PublicKey)))
     }
 
     /// Parses two compressed points, where 33 zero bytes stand for infinity.

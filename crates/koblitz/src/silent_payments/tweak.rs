@@ -201,12 +201,14 @@ impl TweakBatch {
         let lifted = batch::lift_x_vartime(backend, &self.keys);
         let keys = |pending: &Pending| lifted[pending.keys.clone()].iter().flatten();
         let sum = |pending: &Result<Pending, NoTweak>| {
-            let mut keys = pending.iter().flat_map(keys);
-            let first = keys.next().map_or(Point::INFINITY, |key| Point::from(*key));
-            keys.fold(first, |sum, key| sum.add_affine_vartime(key))
+            pending
+                .iter()
+                .flat_map(keys)
+                .fold(Point::INFINITY, |sum, key| sum.add_affine_vartime(key))
         };
-        let sums =
-            Point::all_to_affine_vartime(&self.transactions.iter().map(sum).collect::<Vec<_>>());
+        let sums: Vec<_> = self.transactions.iter().map(sum).collect();
+        let mut space = alloc::vec![Fe::ZERO; 2 * sums.len()];
+        let sums = Point::all_to_affine_vartime(&sums, &mut space);
 
         let factors = |(pending, sum): (Result<Pending, NoTweak>, Option<Affine>)| {
             let pending = pending?;
