@@ -34,14 +34,28 @@ pub const TURNS: [u64; STEPS] = {
     turns
 };
 
+impl<F: Field> Xyz<F> {
+    /// 9·self + term, where the two are known to differ in x. The masks mark the lanes in which
+    /// `self` and `term` are nothing; `is_empty` is updated.
+    #[inline(always)]
+    pub fn horner_step(&mut self, is_empty: &mut F::Word, term: &Xy<F>, no_term: F::Word) {
+        self.times_nine();
+        let before = *self;
+        self.add_distinct(term);
+        self.assign_if(no_term, &before);
+        self.assign_if(*is_empty, &term.with_unit_z());
+        *is_empty = is_empty.and(no_term);
+    }
+}
+
 /// The multiples [`ENTRIES`] of a point, all with the Z coordinate `z`.
 #[derive(Clone, Copy)]
-pub struct Table<F: Field> {
+pub struct Multiples<F: Field> {
     pub entries: [Xy<F>; ENTRIES.len()],
     pub z: Tight<F>,
 }
 
-impl<F: Field> Table<F> {
+impl<F: Field> Multiples<F> {
     /// Walks from entry to entry with co-Z additions, then brings all to the last Z. No inversion.
     #[inline(always)]
     pub fn new(point: &Xyz<F>) -> Self {
@@ -71,24 +85,22 @@ impl<F: Field> Table<F> {
         )
     }
 
-    /// The digit's multiple of the point, or (0, 0) for the zero digit. Reads every entry.
+    /// The entries as a table, with x and y multiplied by `factors` if there are any.
     #[inline(always)]
-    pub fn select(&self, digit: Digit<F::Word>) -> Xy<F> {
+    pub fn table(&self, factors: Option<&[Tight<F>; 2]>) -> Table<F> {
         F::outline(
             #[inline(always)]
             || {
-                let zero = Tight::small(0);
-                let (mut point, mut beta) = (Xy { x: zero, y: zero }, zero);
-                for (position, entry) in self.entries.iter().enumerate() {
-                    let mask = digit.entry().equals(position as u64 + 1);
-                    point.x.merge_if(mask, &entry.x);
-                    point.y.merge_if(mask, &entry.y);
+                let mut table = [[[F::Word::splat(0); 4]; 2]; ENTRIES.len()];
+                for (packed, entry) in table.iter_mut().zip(&self.entries) {
+                    for (i, value) in [&entry.x, &entry.y].into_iter().enumerate() {
+                        packed[i] = match factors {
+                            Some(factors) => value.mul(&factors[i]).to_words(),
+                            None => value.to_words(),
+                        };
+                    }
                 }
-                for (power, value) in BETA_POWERS.iter().enumerate() {
-                    beta.merge_if(digit.rotation().equals(power as u64), &Tight::splat(value));
-                }
-                point.y.negate_if(digit.is_negative());
-                Xy { x: point.x.mul(&beta), y: point.y }
+                Table(table)
             },
         )
     }
@@ -96,19 +108,44 @@ impl<F: Field> Table<F> {
     /// k·P. A zero k gives infinity.
     #[inline(always)]
     pub fn mul(&self, digits: &Digits<F::Word>) -> Xyz<F> {
-        let [rest @ .., top] = digits;
-        let (mut sum, mut is_empty) = (self.select(*top).with_unit_z(), top.is_zero());
+        let (table, [rest @ .., top]) = (self.table(None), digits);
+        let (mut sum, mut is_empty) = (table.select(*top).with_unit_z(), top.is_zero());
         for &digit in rest.iter().rev() {
-            let (term, is_zero) = (self.select(digit), digit.is_zero());
-            sum.times_nine();
-            let before = sum;
-            sum.add_distinct(&term);
-            sum.assign_if(is_zero, &before);
-            sum.assign_if(is_empty, &term.with_unit_z());
-            is_empty = is_empty.and(is_zero);
+            sum.horner_step(&mut is_empty, &table.select(digit), digit.is_zero());
         }
         sum.z = sum.z.mul(&self.z);
         sum.z.assign_if(is_empty, &Tight::small(0));
         sum
+    }
+}
+
+/// [`Multiples`] in 64-bit words: a masked scan reads them all, so they should be few.
+#[derive(Clone, Copy)]
+pub struct Table<F: Field>([[[F::Word; 4]; 2]; ENTRIES.len()]);
+
+impl<F: Field> Table<F> {
+    /// The digit's multiple of the point, or (0, 0) for the zero digit. Reads every entry.
+    #[inline(always)]
+    pub fn select(&self, digit: Digit<F::Word>) -> Xy<F> {
+        F::outline(
+            #[inline(always)]
+            || {
+                let (mut words, mut beta) = ([[F::Word::splat(0); 4]; 2], Tight::small(0));
+                for (position, entry) in self.0.iter().enumerate() {
+                    let mask = digit.entry().equals(position as u64 + 1);
+                    for (word, entry) in
+                        words.as_flattened_mut().iter_mut().zip(entry.as_flattened())
+                    {
+                        *word = word.or(entry.and(mask));
+                    }
+                }
+                for (power, value) in BETA_POWERS.iter().enumerate() {
+                    beta.merge_if(digit.rotation().equals(power as u64), &Tight::splat(value));
+                }
+                let mut y = Tight::from_words(words[1]);
+                y.negate_if(digit.is_negative());
+                Xy { x: Tight::from_words(words[0]).mul(&beta), y }
+            },
+        )
     }
 }

@@ -2,7 +2,7 @@
 
 use super::curve::{Xy, Xyz};
 use super::digits::{DIGITS, Digit, Digits, Recoded, digits};
-use super::ladder::{BETA_POWERS, Table};
+use super::ladder::{BETA_POWERS, Multiples};
 use super::{Point, Scalar};
 use crate::backend::element::Tight;
 use crate::backend::portable::Portable;
@@ -14,7 +14,7 @@ const BUCKETS_FROM: usize = 80;
 /// The 256 buckets of this width take 24 kB of stack.
 const MAX_BUCKET_BITS: usize = 9;
 
-fn select_vartime(table: &Table<Portable>, digit: Digit<u64>) -> Option<Xy<Portable>> {
+fn select_vartime(table: &Multiples<Portable>, digit: Digit<u64>) -> Option<Xy<Portable>> {
     let mut point = table.entries[(digit.entry() as usize).checked_sub(1)?];
     if digit.rotation() != 0 {
         point.x = point.x.mul(&Tight(BETA_POWERS[digit.rotation() as usize]));
@@ -24,7 +24,7 @@ fn select_vartime(table: &Table<Portable>, digit: Digit<u64>) -> Option<Xy<Porta
 }
 
 /// Straus's method. All tables must share one Z.
-fn interleave(terms: &[(Table<Portable>, Digits<u64>)]) -> Xyz<Portable> {
+fn interleave(terms: &[(Multiples<Portable>, Digits<u64>)]) -> Xyz<Portable> {
     let mut sum: Option<Xyz<Portable>> = None;
     for position in (0..DIGITS).rev() {
         if let Some(sum) = &mut sum {
@@ -43,9 +43,9 @@ fn interleave(terms: &[(Table<Portable>, Digits<u64>)]) -> Xyz<Portable> {
     sum.map_or(Point::INFINITY.0, |sum| Xyz { xy: sum.xy, z: sum.z.mul(&terms[0].0.z) })
 }
 
-fn prepare(scalar: &Scalar, point: &Xyz<Portable>) -> (Table<Portable>, Digits<u64>) {
+fn prepare(scalar: &Scalar, point: &Xyz<Portable>) -> (Multiples<Portable>, Digits<u64>) {
     let recoded = Recoded::new(scalar);
-    (Table::new(point), digits(|_| &recoded))
+    (Multiples::new(point), digits(|_| &recoded))
 }
 
 pub fn mul_vartime(point: &Point, scalar: &Scalar) -> Point {

@@ -11,7 +11,7 @@ use super::digits::{Recoded, digits};
 use super::field::to_choice;
 use super::generator::{self, OddDigits, PUBLIC_WINDOWS};
 use super::inverse::share_inversion;
-use super::ladder::Table;
+use super::ladder::Multiples;
 use super::{Fe, Scalar, multi};
 use crate::backend::element::Tight;
 use crate::backend::portable::Portable;
@@ -280,7 +280,7 @@ impl Mul<Scalar> for Point {
 
     fn mul(self, k: Scalar) -> Self {
         let mut recoded = Recoded::new(&k);
-        let product = Table::new(&self.0).mul(&digits(|_| &recoded));
+        let product = Multiples::new(&self.0).mul(&digits(|_| &recoded));
         recoded.zeroize();
         Self(product)
     }
