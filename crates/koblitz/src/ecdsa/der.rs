@@ -28,6 +28,15 @@ impl SerializedSignature {
         self.buffer[self.length..][..bytes.len()].copy_from_slice(bytes);
         self.length += bytes.len();
     }
+
+    /// `digits` has no leading zero.
+    #[inline(always)]
+    fn push_integer(&mut self, digits: &[u8]) {
+        let padding = digits.first().map_or(1, |&top| usize::from(top >> 7));
+        self.push(&[INTEGER, (padding + digits.len()) as u8]);
+        self.length += padding;
+        self.push(digits);
+    }
 }
 
 impl Deref for SerializedSignature {
@@ -47,16 +56,16 @@ impl AsRef<[u8]> for SerializedSignature {
 display_as_hex!(SerializedSignature, deref);
 compare_as_bytes!(SerializedSignature, deref);
 
-#[inline]
+#[inline(always)]
 pub(super) fn serialize(pair: &[[u8; 32]; 2]) -> SerializedSignature {
     let mut der = SerializedSignature { buffer: [0; MAX_LENGTH], length: 2 };
     for integer in pair {
-        let digits = &integer[integer.iter().take_while(|&&byte| byte == 0).count()..];
-        let padding = usize::from(digits.first().is_none_or(|&top| top >= 0x80));
-        der.push(&[INTEGER, (padding + digits.len()) as u8]);
-        der.length += padding;
         // Nearly every integer has all 32 bytes, and a copy of fixed size needs no call.
-        if digits.len() == 32 { der.push(integer) } else { der.push(digits) }
+        if integer[0] != 0 {
+            der.push_integer(integer);
+        } else {
+            der.push_integer(&integer[integer.iter().take_while(|&&byte| byte == 0).count()..]);
+        }
     }
     der.buffer[..2].copy_from_slice(&[SEQUENCE, der.length as u8 - 2]);
     der

@@ -59,6 +59,7 @@ impl Signature {
     }
 
     /// Strict DER.
+    #[inline]
     pub fn serialize_der(&self) -> SerializedSignature {
         der::serialize(&[self.r.to_be_bytes(), self.s.to_be_bytes()])
     }

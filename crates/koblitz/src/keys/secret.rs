@@ -27,8 +27,11 @@ pub struct SecretKey(pub(crate) Scalar);
 impl SecretKey {
     /// Draws a uniformly random key.
     pub fn new<R: CryptoRng + ?Sized>(rng: &mut R) -> Self {
+        let mut drawn = [0; 32];
         loop {
-            if let Ok(key) = Self::parse(&bytes::random(rng)) {
+            rng.fill_bytes(&mut drawn);
+            if let Ok(key) = Self::parse(&drawn) {
+                bytes::wipe(&mut drawn);
                 return key;
             }
         }
@@ -157,6 +160,7 @@ impl PartialEq for SecretKey {
 impl Eq for SecretKey {}
 
 impl Drop for SecretKey {
+    #[inline]
     #[inline]
     fn drop(&mut self) {
         self.0.zeroize();
