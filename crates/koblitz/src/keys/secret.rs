@@ -161,7 +161,6 @@ impl Eq for SecretKey {}
 
 impl Drop for SecretKey {
     #[inline]
-    #[inline]
     fn drop(&mut self) {
         self.0.zeroize();
     }
