@@ -37,7 +37,7 @@ fn output_keys(csv: &[u8]) -> Result<Vec<u8>> {
 
 /// The binary, and a scratch folder with the standard wallet in it.
 pub struct Binary {
-    program: PathBuf,
+    pub program: PathBuf,
     folder: TempDir,
     is_profiled: bool,
 }
@@ -97,7 +97,7 @@ impl Binary {
         self.folder.path().join(name)
     }
 
-    fn command(&self, scan: &Scan) -> Command {
+    pub fn command(&self, scan: &Scan) -> Command {
         let mut command = Command::new(&self.program);
         command.args(["scan", "--format", "csv", "--backend", scan.backend.name(), "--wallet"]);
         command.arg(self.path("wallet.json")).arg(&scan.source);

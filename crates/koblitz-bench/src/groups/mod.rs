@@ -14,6 +14,7 @@ mod limit;
 mod ops;
 mod protocols;
 mod scan;
+mod server;
 mod steps;
 mod wallets;
 
@@ -31,6 +32,7 @@ pub const ALL: &[Group] = &[
     blocks::GROUP,
     cli::GROUP,
     index::GROUP,
+    server::GROUP,
     consumer::GROUP,
 ];
 

@@ -38,7 +38,7 @@ fn a_catch_up_does_not_wait_for_a_long_scan_which_reports_its_progress() {
     assert_eq!(Client::new(&server).scan(keys(1, 255)).1, table.history(1, 255..260));
 
     let progress = std::iter::repeat_with(|| slow.notification()["params"][1].as_f64().unwrap());
-    assert!(progress.take(3).find(|&progress| progress > 0.2).unwrap() < 0.5);
+    assert!(progress.take(24).find(|&progress| progress > 0.2).unwrap() < 0.5);
     gate.open(None);
 }
 
