@@ -48,3 +48,10 @@ pub use source::{Source, SourceOptions};
 pub use summary::{Progress, Summary};
 pub use text::printable;
 pub use wallet::NamedWallet;
+
+/// What the Python package needs. Exempt from every compatibility promise.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::index::memory::{Array, Chunk, Visit, source};
+    pub use crate::index::split;
+}

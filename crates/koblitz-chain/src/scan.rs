@@ -64,8 +64,7 @@ impl Job {
         let matcher: &dyn Matcher = self.matcher.as_deref().unwrap_or(&scanner);
         let keys: Vec<_> = wallets.iter().map(|named| named.wallet().keys()).collect();
         let columns = if matcher.prefers_keys(&keys) { Columns::Keys } else { Columns::Prefixes };
-        let birth = wallets.iter().map(|named| named.birth_height()).min().flatten();
-        let request = Request { birth, ..self.request(matcher.batch_rows()) };
+        let request = Request { birth: birth(&wallets), ..self.request(matcher.batch_rows()) };
 
         let work = |unit: &mut dyn Unit, batch: Batch| {
             let (rows, mut hits) = (batch.engine_rows()?, vec![]);
@@ -94,6 +93,11 @@ impl Job {
         }
         Ok(summary)
     }
+}
+
+/// The height below which none of the wallets was paid, if they all say.
+pub(crate) fn birth(wallets: &[&NamedWallet]) -> Option<u32> {
+    wallets.iter().map(|named| named.birth_height()).min().flatten()
 }
 
 /// Turns (row, wallet) hits, which are sorted, into payments.

@@ -11,6 +11,7 @@ mod follow;
 mod manifest;
 mod parquet;
 mod snapshot;
+mod split;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -18,5 +19,7 @@ mod verify;
 mod writer;
 
 pub(crate) use parquet::LoneFile;
+pub use parquet::memory;
 pub use snapshot::Index;
+pub use split::split;
 pub use writer::{IndexEvent, IndexWriter};

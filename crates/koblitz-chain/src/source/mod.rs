@@ -12,7 +12,7 @@ mod table;
 use std::ffi::OsStr;
 use std::fmt;
 
-pub(crate) use plan::{Columns, Plan, Read, Reader, Request, Unit};
+pub(crate) use plan::{Columns, Plan, Read, Reader, Request, Unit, take_once};
 pub use recognize::SourceOptions;
 
 use crate::{Batch, Network, Result};

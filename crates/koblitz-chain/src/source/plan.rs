@@ -178,6 +178,6 @@ pub(crate) trait Unit: Send {
 }
 
 /// Takes the content of a source that can be read only once.
-pub(super) fn take_once<T>(slot: &mut Option<T>) -> Result<T> {
+pub(crate) fn take_once<T>(slot: &mut Option<T>) -> Result<T> {
     slot.take().ok_or_else(|| Error::mismatch("it has been read already: open it again"))
 }

@@ -12,6 +12,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Field;
 use super::file::{MAX_CHUNK_VALUES, RowFile, guarded, undecodable};
+use super::group::Cells;
 use crate::index::manifest::damaged;
 use crate::{Error, Result};
 
@@ -19,9 +20,6 @@ use crate::{Error, Result};
 const STRIDE: usize = 1024;
 
 /// One column of one row group.
-///
-/// Its methods call `visit` with the row and the value, `None` if it is null, for each row of a
-/// plain column and each element of a list column. A missing column has no values.
 #[derive(Clone, Copy)]
 pub(super) struct Column<'a> {
     pub file: &'a RowFile,
@@ -29,8 +27,12 @@ pub(super) struct Column<'a> {
     pub field: Field,
 }
 
-impl Column<'_> {
-    pub fn blobs(self, mut visit: impl FnMut(usize, Option<&[u8]>) -> Result<()>) -> Result<()> {
+impl Cells for Column<'_> {
+    fn exists(self) -> bool {
+        self.physical_type().is_some()
+    }
+
+    fn blobs(self, mut visit: impl FnMut(usize, Option<&[u8]>) -> Result<()>) -> Result<()> {
         match self.physical_type() {
             None => Ok(()),
             Some(Type::BYTE_ARRAY) => {
@@ -42,7 +44,7 @@ impl Column<'_> {
         }
     }
 
-    pub fn integers(self, mut visit: impl FnMut(usize, Option<i64>) -> Result<()>) -> Result<()> {
+    fn integers(self, mut visit: impl FnMut(usize, Option<i64>) -> Result<()>) -> Result<()> {
         match self.physical_type() {
             None => Ok(()),
             Some(Type::INT32) => {
@@ -52,6 +54,13 @@ impl Column<'_> {
         }
     }
 
+    #[cold]
+    fn at_row(self, row: usize, error: Error) -> Error {
+        self.file.locate(self.group, row, error)
+    }
+}
+
+impl Column<'_> {
     fn physical_type(self) -> Option<Type> {
         Some(self.file.chunk(self.group, self.field)?.column_type())
     }
@@ -112,11 +121,6 @@ impl Column<'_> {
                 }
             }
         }
-    }
-
-    #[cold]
-    fn at_row(self, row: usize, error: Error) -> Error {
-        self.file.locate(self.group, row, error)
     }
 }
 

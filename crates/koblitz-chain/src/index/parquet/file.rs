@@ -72,7 +72,7 @@ impl RowFile {
         self.metadata.num_row_groups()
     }
 
-    pub(super) fn group_rows(&self, group: usize) -> usize {
+    pub fn group_rows(&self, group: usize) -> usize {
         self.metadata.row_group(group).num_rows() as usize
     }
 

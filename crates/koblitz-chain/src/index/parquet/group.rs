@@ -12,45 +12,26 @@ use crate::{Batch, Error, Hash256, Result};
 /// The offsets and the elements of a list column.
 type Lists<T> = (Vec<u32>, Vec<T>);
 
+/// One column of some rows, from a file or from memory.
+///
+/// `blobs` and `integers` call `visit` with the row and the value, `None` if it is null, for each
+/// row of a plain column and each element of a list column. A missing column has no values.
+pub(super) trait Cells: Copy {
+    fn exists(self) -> bool;
+    fn blobs(self, visit: impl FnMut(usize, Option<&[u8]>) -> Result<()>) -> Result<()>;
+    fn integers(self, visit: impl FnMut(usize, Option<i64>) -> Result<()>) -> Result<()>;
+    /// Adds the place of a row to an error about it.
+    fn at_row(self, row: usize, error: Error) -> Error;
+}
+
 impl RowFile {
     /// Reads a row group. Only [`Columns::All`] gives a full batch.
     pub fn read_group(&self, group: usize, columns: Columns) -> Result<Batch> {
-        let column = |field| Column { file: self, group, field };
-        let rows = self.group_rows(group);
-        let (offsets, prefixes) = lists(rows, |push| {
-            column(Field::Prefixes).integers(|row, value| {
-                // As in Frigate, a null among the outputs counts for nothing.
-                value.into_iter().for_each(|value| push(row, value.cast_unsigned()));
-                Ok(())
-            })
-        })?;
-        let outputs = match columns {
-            Columns::Prefixes => OutputColumn::Prefixes(prefixes),
-            _ => keys(column(Field::Keys), &offsets, prefixes)?,
-        };
-        let mut batch = Batch::from_columns(tweaks(column(Field::Tweak), rows)?, offsets, outputs);
-        if columns != Columns::All {
-            return Ok(batch);
-        }
-        column(Field::Txid).blobs(|_, txid| {
-            batch.txids.push(Hash256::from_display(sized(txid)?));
-            Ok(())
-        })?;
-        batch.heights = self.read_heights(group)?;
-        if super::has_keys(&batch) {
-            batch.vouts = per_output(column(Field::Indexes), &batch.offsets)?;
-            batch.values = per_output(column(Field::Values), &batch.offsets)?;
-        }
-        Ok(batch)
+        read(self.group_rows(group), columns, |field| Column { file: self, group, field })
     }
 
     pub(super) fn read_heights(&self, group: usize) -> Result<Vec<Option<u32>>> {
-        let mut heights = vec![None; self.group_rows(group)];
-        Column { file: self, group, field: Field::Height }.integers(|row, height| {
-            heights[row] = height.map(in_range).transpose()?;
-            Ok(())
-        })?;
-        Ok(heights)
+        heights(Column { file: self, group, field: Field::Height }, self.group_rows(group))
     }
 
     /// Names a row by its number in the file, counted from 1.
@@ -58,6 +39,47 @@ impl RowFile {
         let before: usize = (0..group).map(|group| self.group_rows(group)).sum();
         error.about(format!("row {}", before + row + 1)).in_file(self.name())
     }
+}
+
+pub(super) fn read<C: Cells>(
+    rows: usize,
+    columns: Columns,
+    column: impl Fn(Field) -> C,
+) -> Result<Batch> {
+    let (offsets, prefixes) = lists(rows, |push| {
+        column(Field::Prefixes).integers(|row, value| {
+            // As in Frigate, a null among the outputs counts for nothing.
+            value.into_iter().for_each(|value| push(row, value.cast_unsigned()));
+            Ok(())
+        })
+    })?;
+    let outputs = match columns {
+        Columns::Prefixes => OutputColumn::Prefixes(prefixes),
+        _ => keys(column(Field::Keys), &offsets, prefixes)?,
+    };
+    let mut batch = Batch::from_columns(tweaks(column(Field::Tweak), rows)?, offsets, outputs);
+    if columns != Columns::All {
+        return Ok(batch);
+    }
+    column(Field::Txid).blobs(|_, txid| {
+        batch.txids.push(Hash256::from_display(sized(txid)?));
+        Ok(())
+    })?;
+    batch.heights = heights(column(Field::Height), rows)?;
+    if super::has_keys(&batch) {
+        batch.vouts = per_output(column(Field::Indexes), &batch.offsets)?;
+        batch.values = per_output(column(Field::Values), &batch.offsets)?;
+    }
+    Ok(batch)
+}
+
+fn heights(column: impl Cells, rows: usize) -> Result<Vec<Option<u32>>> {
+    let mut heights = vec![None; rows];
+    column.integers(|row, height| {
+        heights[row] = height.map(in_range).transpose()?;
+        Ok(())
+    })?;
+    Ok(heights)
 }
 
 fn lists<T>(
@@ -75,7 +97,7 @@ fn lists<T>(
     Ok((offsets, elements))
 }
 
-fn tweaks(column: Column, rows: usize) -> Result<TweakColumn> {
+fn tweaks(column: impl Cells, rows: usize) -> Result<TweakColumn> {
     let (mut raw, mut compressed) = (Vec::with_capacity(rows), vec![]);
     // Rows of 33 bytes, for a file that mixes the two forms.
     let mut short_rows = vec![];
@@ -101,7 +123,7 @@ fn tweaks(column: Column, rows: usize) -> Result<TweakColumn> {
         Some((_, tweak)) => Ok(tweak),
         None => raw.next().and_then(compress).ok_or_else(|| {
             let error = Error::malformed("the tweak is not a point on the curve");
-            column.file.locate(column.group, row, error)
+            column.at_row(row, error)
         }),
     });
     mixed.collect::<Result<_>>().map(TweakColumn::Compressed)
@@ -115,23 +137,26 @@ fn compress(raw: &[u8; 64]) -> Option<[u8; 33]> {
 }
 
 /// Whole keys if every row has them, and else the prefixes.
-fn keys(column: Column, offsets: &[u32], prefixes: Vec<u64>) -> Result<OutputColumn> {
+fn keys(column: impl Cells, offsets: &[u32], prefixes: Vec<u64>) -> Result<OutputColumn> {
     let (key_offsets, keys) = lists(offsets.len() - 1, |push| {
         column.blobs(|row, key| sized(key).map(|key| push(row, key)))
     })?;
-    if key_offsets != offsets || column.file.chunk(column.group, Field::Keys).is_none() {
+    if key_offsets != offsets || !column.exists() {
         return Ok(OutputColumn::Prefixes(prefixes));
     }
     if let Some(at) = keys.iter().zip(prefixes).position(|(key, stored)| prefix(key) != stored) {
         let row = offsets.partition_point(|&offset| offset as usize <= at) - 1;
         let error = Error::malformed("`outputs` and `output_keys` disagree");
-        return Err(column.file.locate(column.group, row, error));
+        return Err(column.at_row(row, error));
     }
     Ok(OutputColumn::Keys(keys))
 }
 
 /// A list column with an entry for each output. A null list means that they are all unknown.
-fn per_output<T: Copy + TryFrom<i64>>(column: Column, offsets: &[u32]) -> Result<Vec<Option<T>>> {
+fn per_output<T: Copy + TryFrom<i64>>(
+    column: impl Cells,
+    offsets: &[u32],
+) -> Result<Vec<Option<T>>> {
     let mut entries = vec![None; offsets[offsets.len() - 1] as usize];
     let mut next = 0;
     column.integers(|row, entry| {

@@ -4,6 +4,7 @@ mod column;
 mod file;
 mod group;
 mod lone;
+pub mod memory;
 mod units;
 mod write;
 
