@@ -1,0 +1,187 @@
+//! Scans. Each runs on a thread of its own, while the caller's feeds it and watches for Ctrl-C.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TrySendError};
+use std::thread;
+use std::time::Duration;
+
+use koblitz::Backend;
+use koblitz_chain::{Cancel, Found, Index, NamedWallet, NodeOptions, Source, SourceOptions};
+use koblitz_chain::{Result, Summary, internals};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrow;
+use crate::error::{raise, raise_chain};
+use crate::wallet::{Wallet, hex};
+
+const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
+
+/// The first and last height of each part, and the notes.
+type Split = (Vec<(u32, u32)>, Vec<String>);
+
+/// One snapshot of an index.
+#[pyclass(frozen)]
+pub struct Snapshot(Index);
+
+#[pymethods]
+impl Snapshot {
+    #[new]
+    fn new(py: Python, path: PathBuf, pin: Option<&str>) -> PyResult<Self> {
+        let open = || pin.map_or_else(|| Index::open(&path), |pin| Index::open_pinned(&path, pin));
+        py.detach(open).map(Self).map_err(raise_chain)
+    }
+
+    fn pin(&self) -> String {
+        self.0.pin()
+    }
+
+    fn rows(&self) -> u64 {
+        self.0.rows()
+    }
+}
+
+/// Wallets, a range of heights, and the means to scan it.
+#[pyclass(frozen)]
+pub struct Job {
+    job: koblitz_chain::Job,
+    wallets: Arc<[Arc<NamedWallet>]>,
+}
+
+#[pymethods]
+impl Job {
+    #[new]
+    fn new(
+        wallets: Vec<Bound<Wallet>>,
+        from_height: Option<u32>,
+        to_height: Option<u32>,
+        threads: Option<usize>,
+        backend: Option<&str>,
+    ) -> PyResult<Self> {
+        type Job = koblitz_chain::Job;
+        if threads.is_some_and(|threads| !(1..=Job::MAX_THREADS).contains(&threads)) {
+            return Err(raise(format!("threads must be from 1 to {}", Job::MAX_THREADS)));
+        }
+        let backend = backend.map(str::parse::<Backend>).transpose().map_err(raise)?;
+        let job = Job::new().backend(backend.unwrap_or_default());
+        let job = from_height.into_iter().fold(job, Job::from);
+        let job = to_height.into_iter().fold(job, Job::to);
+        let job = threads.into_iter().fold(job, Job::threads);
+        Ok(Self { job, wallets: wallets.iter().map(|wallet| wallet.get().0.clone()).collect() })
+    }
+
+    fn scan_path<'py>(
+        &self,
+        py: Python<'py>,
+        path: PathBuf,
+        spent: Option<PathBuf>,
+        cookie: Option<PathBuf>,
+    ) -> PyResult<Outcome<'py>> {
+        let node = cookie.into_iter().fold(NodeOptions::new(), NodeOptions::cookie);
+        let options = spent.into_iter().fold(SourceOptions::new().node(node), SourceOptions::spent);
+        self.start(move || options.open(path))?.finish(py)
+    }
+
+    fn scan_snapshot<'py>(&self, py: Python<'py>, snapshot: &Snapshot) -> PyResult<Outcome<'py>> {
+        let source = snapshot.0.source();
+        self.start(|| Ok(source))?.finish(py)
+    }
+
+    /// The stream is read on the calling thread, since Python code may be behind it.
+    fn scan_chunks<'py>(&self, chunks: &Bound<'py, PyAny>) -> PyResult<Outcome<'py>> {
+        let (py, caller) = (chunks.py(), thread::current());
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let received = receiver.into_iter().inspect(move |_| caller.unpark()).map(Ok);
+        let running = self.start(|| Ok(internals::source("Arrow data", received)))?;
+        'stream: for chunk in chunks.try_iter()? {
+            let mut unsent = sender.try_send(arrow::chunk(&chunk?)?);
+            while let Err(refusal) = unsent {
+                let TrySendError::Full(chunk) = refusal else { break 'stream };
+                py.detach(|| thread::park_timeout(BETWEEN_SIGNAL_CHECKS));
+                py.check_signals()?;
+                unsent = sender.try_send(chunk);
+            }
+        }
+        drop(sender);
+        running.finish(py)
+    }
+
+    fn split(&self, py: Python, snapshot: &Snapshot, parts: u64) -> PyResult<Split> {
+        let wallets: Vec<_> = self.wallets.iter().map(|wallet| &**wallet).collect();
+        let split = py.detach(|| internals::split(&self.job, &snapshot.0, &wallets, parts));
+        let (ranges, notes) = split.map_err(raise_chain)?;
+        Ok((ranges.into_iter().map(|range| range.into_inner()).collect(), notes))
+    }
+}
+
+impl Job {
+    fn start(&self, open: impl FnOnce() -> Result<Source> + Send + 'static) -> PyResult<Running> {
+        let (cancel, (done, result)) = (Cancel::new(), mpsc::channel());
+        let (job, wallets) = (self.job.clone().cancel(cancel.clone()), self.wallets.clone());
+        let scan = move || {
+            let mut all = vec![];
+            let summary = job.scan(&mut open()?, &wallets, |found, _| {
+                all.extend_from_slice(found);
+                Ok(())
+            })?;
+            Ok((all, summary))
+        };
+        thread::Builder::new().spawn(move || done.send(scan()).is_ok())?;
+        Ok(Running { cancel, result })
+    }
+}
+
+/// Dropping it stops the scan after the batches in hand. Nobody waits for that, since a read from
+/// a pipe or a node can block for long.
+struct Running {
+    cancel: Cancel,
+    result: Receiver<Result<(Vec<Found>, Summary)>>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.cancel.cancel();
+    }
+}
+
+/// A tuple for each payment, in the order of `_scan.SCHEMA`, and the summary.
+type Outcome<'py> = (Vec<Bound<'py, PyAny>>, Bound<'py, PyDict>);
+
+impl Running {
+    fn finish<'py>(mut self, py: Python<'py>) -> PyResult<Outcome<'py>> {
+        let (found, summary) = loop {
+            let result = &mut self.result;
+            match py.detach(move || result.recv_timeout(BETWEEN_SIGNAL_CHECKS)) {
+                Ok(result) => break result.map_err(raise_chain)?,
+                Err(RecvTimeoutError::Timeout) => py.check_signals()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(raise("a bug stopped the scan")),
+            }
+        };
+        let rows = found.iter().map(|found| row(py, found)).collect::<PyResult<_>>()?;
+        let facts = PyDict::new(py);
+        facts.set_item("network", summary.network.map(|network| network.name()))?;
+        facts.set_item("heights", summary.heights.map(|heights| heights.into_inner()))?;
+        facts.set_item("whole_blocks", summary.whole_blocks)?;
+        facts.set_item("tip", summary.tip.map(|hash| hash.to_string()))?;
+        facts.set_item("rows", summary.rows)?;
+        facts.set_item("prefix_rows", summary.prefix_rows)?;
+        facts.set_item("notes", summary.notes)?;
+        Ok((rows, facts))
+    }
+}
+
+fn row<'py>(py: Python<'py>, found: &Found) -> PyResult<Bound<'py, PyAny>> {
+    let payment = found.payment.as_ref();
+    let row = (
+        found.height,
+        found.txid.to_string(),
+        payment.and_then(|payment| payment.output.vout),
+        payment.map(|payment| hex(&payment.output.key)),
+        payment.and_then(|payment| payment.output.value),
+        payment.and_then(|payment| payment.label),
+        payment.map(|payment| hex(&payment.priv_key_tweak.to_be_bytes())),
+        found.wallet,
+    );
+    Ok(row.into_pyobject(py)?.into_any())
+}

@@ -1,0 +1,111 @@
+//! Wallets.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use koblitz::silent_payments::{MAX_LABELS, Network};
+use koblitz_chain::NamedWallet;
+use pyo3::prelude::*;
+use zeroize::Zeroizing;
+
+use crate::error::{raise, raise_chain};
+
+/// All that is needed to find silent payments, but not to spend them.
+///
+/// A pickled wallet holds the secret scan key.
+#[pyclass(frozen, module = "koblitz")]
+pub struct Wallet(pub Arc<NamedWallet>);
+
+/// In constant time.
+pub fn hex(bytes: &[u8; 32]) -> String {
+    let mut digits = Zeroizing::new([0; 64]);
+    base16ct::lower::encode_str(bytes, &mut *digits).expect("two digits a byte").into()
+}
+
+/// Stops just past the limit, so that an endless iterable is refused too.
+fn label_list(labels: Option<&Bound<PyAny>>) -> PyResult<Vec<u32>> {
+    let Some(labels) = labels else { return Ok(vec![]) };
+    labels.try_iter()?.take(MAX_LABELS + 1).map(|label| label?.extract()).collect()
+}
+
+#[pymethods]
+impl Wallet {
+    /// Reads a file with an `sp(...)` descriptor or wallet JSON, and adds `labels` to its own.
+    #[staticmethod]
+    #[pyo3(signature = (path, *, labels = None))]
+    fn from_file(py: Python, path: PathBuf, labels: Option<&Bound<PyAny>>) -> PyResult<Self> {
+        let labels = label_list(labels)?;
+        let wallet = py.detach(|| NamedWallet::from_file(path, labels));
+        Ok(Self(Arc::new(wallet.map_err(raise_chain)?)))
+    }
+
+    /// As `from_file`, from the text. `name` stands in results and errors.
+    #[staticmethod]
+    #[pyo3(signature = (text, name = "wallet", *, labels = None))]
+    fn from_descriptor(
+        py: Python,
+        text: &str,
+        name: &str,
+        labels: Option<&Bound<PyAny>>,
+    ) -> PyResult<Self> {
+        let labels = label_list(labels)?;
+        let wallet = py.detach(|| NamedWallet::parse(name, text, labels));
+        Ok(Self(Arc::new(wallet.map_err(raise_chain)?)))
+    }
+
+    /// The path of its file, or the name that it was given.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// The labels that are scanned for, ascending from 0.
+    #[getter]
+    fn labels(&self) -> Vec<u32> {
+        self.0.wallet().labels().to_vec()
+    }
+
+    /// The height below which it was never paid, if its file says.
+    #[getter]
+    fn birth_height(&self) -> Option<u32> {
+        self.0.birth_height()
+    }
+
+    /// The address for one of its labels, or for none. Never hand out label 0, which is change.
+    ///
+    /// `network` is needed only if the wallet's file does not say.
+    #[pyo3(signature = (label = None, *, network = None))]
+    fn address(&self, label: Option<u32>, network: Option<&str>) -> PyResult<String> {
+        let given = network.map(str::parse::<koblitz_chain::Network>).transpose().map_err(raise)?;
+        let network: Network = (given.map(|network| network.addresses()).or(self.0.network()))
+            .ok_or_else(|| {
+                raise("the wallet does not say which network it is for: pass network=")
+            })?;
+        let address = match label {
+            Some(label) => self.0.wallet().labeled_address(network, label).map_err(raise)?,
+            None => self.0.wallet().address(network),
+        };
+        Ok(address.to_string())
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<koblitz.Wallet {:?}>", self.0.name())
+    }
+
+    /// Rebuilds the wallet from JSON that has no secret spend key, whatever its file had.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (named, wallet) = (&self.0, self.0.wallet());
+        let rest = format!(
+            r#"","spend_pub_key":"{}","labels":{:?},"address":"{}","birth_height":"{}"}}"#,
+            wallet.keys().spend_key(),
+            wallet.labels(),
+            named.network().map_or(String::new(), |network| wallet.address(network).to_string()),
+            named.birth_height().map_or(String::new(), |height| height.to_string()),
+        );
+        let scan = Zeroizing::new(wallet.keys().scan_key().to_secret_bytes());
+        let scan = Zeroizing::new(hex(&scan));
+        let text = Zeroizing::new([r#"{"scan_priv_key":""#, &scan, &rest].concat());
+        let rebuild = py.get_type::<Self>().getattr("from_descriptor")?;
+        Ok((rebuild, (text.as_str(), named.name())).into_pyobject(py)?.into_any())
+    }
+}
