@@ -18,7 +18,7 @@ use crate::report::text::{counted, figure};
 
 pub const GROUP: Group = Group {
     name: "index",
-    about: "the binary on indexes of one and ten million rows (slow; 1.5 GB of scratch space)",
+    about: "the binary on indexes of one and ten million rows (slow; 1.7 GB of scratch space)",
     rows,
 };
 
