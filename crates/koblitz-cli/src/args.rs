@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ValueHint, value_parser};
 use koblitz::Backend;
 use koblitz_chain::{Job, NamedWallet, Node, NodeOptions, Result, Source, SourceOptions};
+use koblitz_gpu::Selection;
 
 use crate::summary::note;
 
@@ -34,14 +35,27 @@ pub struct SourceArgs {
     /// Worker threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=Job::MAX_THREADS as i64))]
     threads: Option<u16>,
-    /// The arithmetic to use [default: the fastest that this CPU has]
-    #[arg(long, value_name = "NAME", value_parser = backend_parser())]
-    backend: Option<Backend>,
+    /// The arithmetic to use. `auto` is the fastest that this CPU has. `gpu`, `cuda`, `opencl` and
+    /// `metal` send the scan keys to a GPU, where constant time is not promised
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = backend_parser())]
+    backend: Hardware,
 }
 
-fn backend_parser() -> impl TypedValueParser<Value = Backend> {
-    PossibleValuesParser::new(["auto"].iter().chain(Backend::NAMES).copied())
-        .try_map(|name| name.parse::<Backend>())
+/// What `--backend` names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hardware {
+    Auto,
+    Cpu(Backend),
+    Gpu(Selection),
+}
+
+fn backend_parser() -> impl TypedValueParser<Value = Hardware> {
+    let names = ["auto"].iter().chain(Backend::NAMES).chain(Selection::NAMES);
+    PossibleValuesParser::new(names.copied()).try_map(|name| match name.parse() {
+        Ok(selection) => Ok(Hardware::Gpu(selection)),
+        Err(_) if name == "auto" => Ok(Hardware::Auto),
+        Err(_) => name.parse().map(Hardware::Cpu),
+    })
 }
 
 impl SourceArgs {
@@ -68,11 +82,24 @@ impl SourceArgs {
         options
     }
 
-    pub fn backend(&self) -> Backend {
-        self.backend.unwrap_or_default()
+    pub fn hardware(&self) -> Hardware {
+        self.backend
     }
 
+    /// The CPU's back end, which also works beside a GPU.
+    pub fn backend(&self) -> Backend {
+        if let Hardware::Cpu(backend) = self.backend { backend } else { Backend::best() }
+    }
+
+    /// The job of a command that has no work for a GPU.
     pub fn job(&self) -> Job {
+        if let Hardware::Gpu(selection) = self.backend {
+            note(&format!("only scans use the back end {selection}; this runs on the CPU"));
+        }
+        self.cpu_job()
+    }
+
+    pub fn cpu_job(&self) -> Job {
         let mut job = Job::new().backend(self.backend());
         if let Some(height) = self.from {
             job = job.from(height);

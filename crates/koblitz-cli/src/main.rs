@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod gpu;
 mod output;
 mod progress;
 mod summary;
@@ -36,7 +37,7 @@ enum Command {
     Serve(commands::serve::Args),
     /// Print a wallet's address
     Address(commands::address::Args),
-    /// Show this CPU's features and back ends, or what an index holds
+    /// Show this machine's back ends and GPUs, or what an index holds
     Info(commands::info::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use koblitz_chain::Progress;
 
-use crate::summary::grouped;
+use crate::summary::{grouped, say};
 
 /// Cleared when dropped.
 pub struct Bar(ProgressBar);
@@ -38,6 +38,15 @@ impl Bar {
         let rate = (progress.rows as f64 / bar.elapsed().as_secs_f64()) as u64;
         bar.set_message(format!("{} rows, {} rows/s", grouped(progress.rows), grouped(rate)));
         bar.set_position(progress.done);
+    }
+
+    /// Prints warnings from any thread, without keeping the bar alive.
+    pub fn warner(&self) -> impl Fn(&str) + Send + Sync + 'static {
+        let bar = self.0.downgrade();
+        move |text| {
+            let print = || say(&format!("warning: {text}"));
+            bar.upgrade().map_or_else(print, |bar| bar.suspend(print));
+        }
     }
 
     /// Lets `print` have the terminal.

@@ -1,3 +1,6 @@
+// A prelude defines three kinds of function: INLINE always inlines, OUTLINE never does, and HOT
+// inlines on a GPU. GLOBAL, PRIVATE and CONSTANT name address spaces.
+
 // Carry chains, for platforms with no carry flag.
 //
 // A chain starts with a `_first` step and may end with a `_last` one, which gives no carry. Steps

@@ -18,13 +18,13 @@ INLINE U256 fe_add_short(U256 a, u32 low, u32 high, u32 top) {
 // a + over * 2^256, where `over` is below 2^22.
 INLINE U256 fe_fold(U256 a, u32 over) { return fe_add_short(a, over * FOLD, over, 0); }
 
-INLINE U256 fe_add(U256 a, U256 b) {
+HOT U256 fe_add(U256 a, U256 b) {
     u32 carry;
     a = sum_of(a, b, &carry);
     return fe_fold(a, carry);
 }
 
-INLINE U256 fe_sub(U256 a, U256 b) {
+HOT U256 fe_sub(U256 a, U256 b) {
     u32 borrow, cc;
     a = difference_of(a, b, &borrow);
     U256 fold = {{borrow & FOLD, borrow & 1, 0, 0, 0, 0, 0, 0}};
@@ -36,16 +36,16 @@ INLINE U256 fe_sub(U256 a, U256 b) {
 }
 
 // a * 2^bits, for 1 to 22 bits.
-INLINE U256 fe_shift(U256 a, u32 bits) {
+HOT U256 fe_shift(U256 a, u32 bits) {
     u32 over = a.w[7] >> (32 - bits);
     UNROLL for (int i = 7; i > 0; i--) a.w[i] = a.w[i] << bits | a.w[i - 1] >> (32 - bits);
     a.w[0] <<= bits;
     return fe_fold(a, over);
 }
 
-INLINE U256 fe_negate_if(u32 mask, U256 a) { return choose(mask, fe_sub(small(0), a), a); }
-INLINE U256 fe_normal(U256 a) { return reduce_once(a, 0, number_FIELD_P()); }
-INLINE u32 fe_is_zero(U256 a) { return is_zero(a) | are_equal(a, number_FIELD_P()); }
+HOT U256 fe_negate_if(u32 mask, U256 a) { return choose(mask, fe_sub(small(0), a), a); }
+HOT U256 fe_normal(U256 a) { return reduce_once(a, 0, number_FIELD_P()); }
+HOT u32 fe_is_zero(U256 a) { return is_zero(a) | are_equal(a, number_FIELD_P()); }
 
 // low + high * (2^32 + FOLD). The odd accumulator starts as `high`, which gives the first term.
 INLINE U256 fe_reduce(U512 a) {
@@ -70,8 +70,8 @@ INLINE U256 fe_reduce(U512 a) {
     return fe_add_short(even, (u32)product, middle, top);
 }
 
-PRODUCT U256 fe_mul(U256 a, U256 b) { return fe_reduce(wide_product(a, b)); }
-PRODUCT U256 fe_square(U256 a) { return fe_reduce(wide_square(a)); }
+HOT U256 fe_mul(U256 a, U256 b) { return fe_reduce(wide_product(a, b)); }
+HOT U256 fe_square(U256 a) { return fe_reduce(wide_square(a)); }
 
 // base^(2^squarings) * factor.
 OUTLINE U256 fe_extend(U256 base, int squarings, U256 factor) {

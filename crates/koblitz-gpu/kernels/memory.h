@@ -14,13 +14,13 @@
 #define STORE(column, i, value) store_strided(memory + COLUMN_AT(column, i), args.stride, value)
 #define STATUS(i) memory[args.status + (i)]
 
-INLINE U256 load_strided(GLOBAL const u32 *words, u32 stride) {
+HOT U256 load_strided(GLOBAL const u32 *words, u32 stride) {
     U256 r;
     EACH_WORD(i) r.w[i] = words[(u32)i * stride];
     return r;
 }
 
-INLINE void store_strided(GLOBAL u32 *words, u32 stride, U256 a) {
+HOT void store_strided(GLOBAL u32 *words, u32 stride, U256 a) {
     EACH_WORD(i) words[(u32)i * stride] = a.w[i];
 }
 
@@ -28,12 +28,12 @@ INLINE u32 swap_bytes(u32 a) {
     return a << 24 | (a & 0xff00) << 8 | (a >> 8 & 0xff00) | a >> 24;
 }
 
-INLINE U256 load_big_endian(GLOBAL const u32 *words) {
+HOT U256 load_big_endian(GLOBAL const u32 *words) {
     U256 r;
     EACH_WORD(i) r.w[i] = swap_bytes(words[7 - i]);
     return r;
 }
 
-INLINE void store_big_endian(GLOBAL u32 *words, U256 a) {
+HOT void store_big_endian(GLOBAL u32 *words, U256 a) {
     EACH_WORD(i) words[7 - i] = swap_bytes(a.w[i]);
 }

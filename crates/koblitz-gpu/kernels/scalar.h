@@ -10,9 +10,9 @@ CONSTANT u32 ORDER_WORDS[8] = ORDER;
 // For products that are too rare to be worth inlining.
 OUTLINE U512 outlined_product(U256 a, U256 b) { return wide_product(a, b); }
 
-INLINE U256 scalar_reduce(U256 a) { return reduce_once(a, 0, number_ORDER()); }
+HOT U256 scalar_reduce(U256 a) { return reduce_once(a, 0, number_ORDER()); }
 
-INLINE U256 scalar_add(U256 a, U256 b) {
+HOT U256 scalar_add(U256 a, U256 b) {
     u32 carry;
     a = sum_of(a, b, &carry);
     return reduce_once(a, carry, number_ORDER());

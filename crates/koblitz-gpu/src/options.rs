@@ -146,7 +146,7 @@ impl Options {
     fn start(&self, found: &Found, device: usize) -> Result<Vec<Worker>, Fault> {
         let queues = (found.open)(QUEUES_PER_DEVICE)?.into_iter();
         let mut workers: Vec<_> =
-            queues.map(|queue| Worker { queue, device, cpu: self.cpu, deferred: 0 }).collect();
+            queues.map(|queue| Worker::new(queue, device, self.cpu)).collect();
         self_test::run(&mut workers[0])
             .map_err(|fault| Fault::Driver(format!("the self-test failed: {fault}")))?;
         Ok(workers)

@@ -19,6 +19,7 @@ impl Layout {
 }
 
 /// Memory holds the input, the statuses, the results and the columns, in that order.
+#[derive(Clone)]
 pub struct Plan {
     pub statuses: Range<usize>,
     pub results: Range<usize>,
@@ -26,6 +27,8 @@ pub struct Plan {
     pub words: usize,
     /// How many words from the start are secret. If any is, the device's memory is wiped too.
     pub secret_words: usize,
+    /// Whether the device's memory must be zeroed first.
+    pub starts_blank: bool,
     /// What each further launch starts from.
     pub args: Args,
     pub launches: Vec<(Kernel, Args)>,
@@ -48,7 +51,15 @@ impl Plan {
             results: results.start as u32,
             ..Args::default()
         };
-        Self { statuses, results, words, secret_words: 0, args, launches: vec![] }
+        Self {
+            statuses,
+            results,
+            words,
+            secret_words: 0,
+            starts_blank: false,
+            args,
+            launches: vec![],
+        }
     }
 
     /// What goes to the device. The statuses go as zeros, so that none is left from before.

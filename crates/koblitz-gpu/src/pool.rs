@@ -22,9 +22,30 @@ pub struct Worker {
     pub cpu: Backend,
     /// Items that the kernels left to the CPU, since the count was last taken.
     pub deferred: u64,
+    /// Words of the device's memory that are still to be wiped.
+    unwiped: usize,
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.wipe();
+    }
 }
 
 impl Worker {
+    pub fn new(queue: Box<dyn Queue>, device: usize, cpu: Backend) -> Self {
+        Self { queue, device, cpu, deferred: 0, unwiped: 0 }
+    }
+
+    /// If this fails, the next batch or the drop tries again.
+    fn wipe(&mut self) -> Result<(), Fault> {
+        if self.unwiped > 0 {
+            self.queue.wipe(self.unwiped)?;
+            self.unwiped = 0;
+        }
+        Ok(())
+    }
+
     /// Runs the plan on the input that `fill` writes, and gives `read` the statuses and results.
     /// Secrets are wiped on both sides, whatever the outcome.
     pub fn run<T>(
@@ -33,7 +54,11 @@ impl Worker {
         fill: impl FnOnce(&mut [u32]),
         read: impl FnOnce(&[u32], &[u32]) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
+        self.wipe()?;
         self.queue.reserve(plan.results.end, plan.words)?;
+        if plan.starts_blank {
+            self.queue.wipe(plan.words)?;
+        }
         let staging = self.queue.staging();
         fill(&mut staging[..plan.statuses.start]);
         staging[plan.statuses.clone()].fill(0);
@@ -44,9 +69,10 @@ impl Worker {
         });
         if plan.secret_words > 0 {
             self.queue.staging()[..plan.secret_words].zeroize();
-            self.queue.wipe(plan.words)?;
+            self.unwiped = plan.words;
         }
-        outcome
+        let wiped = self.wipe();
+        outcome.and_then(|output| wiped.map(|()| output))
     }
 }
 
@@ -89,13 +115,11 @@ impl Pool {
     pub fn borrow(&self) -> Option<Loan<'_>> {
         let mut state = self.lock();
         while state.errors.iter().any(|&errors| errors < MAX_ERRORS) {
-            match state.free.pop_front() {
-                Some(worker) if state.errors[worker.device] < MAX_ERRORS => {
-                    return Some(Loan { pool: self, worker: Some(worker) });
-                }
-                Some(_) => {}
-                None => state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+            let is_sound = |worker: &Worker| state.errors[worker.device] < MAX_ERRORS;
+            if let Some(at) = state.free.iter().position(is_sound) {
+                return Some(Loan { pool: self, worker: state.free.remove(at) });
             }
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
         None
     }
@@ -112,6 +136,11 @@ impl Pool {
             Some(Fault::Wrong(_)) => MAX_ERRORS,
         };
         *errors == MAX_ERRORS
+    }
+
+    #[cfg(test)]
+    pub fn forgive(&self) {
+        self.lock().errors.fill(0);
     }
 }
 

@@ -125,6 +125,8 @@ fn unverified<R: Request>(worker: &mut Worker, items: &[R]) -> Result<Vec<R::Sig
 
     let mut plan = Plan::new(layout, count, 16, count);
     plan.secret_words = plan.results.end;
+    // If the store of a nonce were lost, a public number left there would sign and reveal the key.
+    plan.starts_blank = true;
     plan.args.mode = R::Claim::MODE;
     plan.launch(Kernel::SignNonce);
     plan.launch(Kernel::MultiplyGenerator);

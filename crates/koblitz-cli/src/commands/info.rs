@@ -69,5 +69,11 @@ fn machine() -> String {
         }
         Err(_) => format!("  {name:10}not on this CPU"),
     }));
+    let devices = koblitz_gpu::devices();
+    lines.push(if devices.is_empty() { "Devices:           none" } else { "Devices:" }.into());
+    lines.extend(devices.iter().map(|device| {
+        let kind = if device.is_gpu() { "" } else { " (not a GPU)" };
+        format!("  {:10}{}{kind}", device.api(), device.name())
+    }));
     lines.join("\n") + "\n"
 }

@@ -7,6 +7,7 @@ use koblitz::silent_payments::Scanner;
 use koblitz_chain::{Found, NamedWallet, Result};
 
 use crate::args::{LabelArgs, SourceArgs};
+use crate::gpu::Accelerator;
 use crate::output::{Cell, Column, Format, Printer};
 use crate::progress::Bar;
 use crate::summary::{count, coverage, grouped, note, say};
@@ -51,22 +52,23 @@ pub fn run(args: Args) -> Result<()> {
     let mut printer = Printer::new(args.format, &COLUMNS[..7 + usize::from(names_wallets)]);
     let (mut totals, mut has_prefixes) = (Totals::default(), false);
 
-    let bar = Bar::new();
-    let summary =
-        args.source.job().scan(&mut args.source.open()?, &wallets, |found, progress| {
-            bar.update(progress);
-            if progress.prefix_rows > 0 && !std::mem::replace(&mut has_prefixes, true) {
-                bar.suspend(|| note_prefix_cost(&args, &wallets));
-            }
-            if found.is_empty() {
-                return Ok(());
-            }
-            for found in found {
-                totals.add(found);
-                push(&mut printer, found, &wallets);
-            }
-            bar.suspend(|| printer.flush())
-        })?;
+    let (bar, mut source) = (Bar::new(), args.source.open()?);
+    let accelerator = Accelerator::open(args.source.hardware(), &bar)?;
+    let job = accelerator.attach(args.source.cpu_job());
+    let summary = job.scan(&mut source, &wallets, |found, progress| {
+        bar.update(progress);
+        if progress.prefix_rows > 0 && !std::mem::replace(&mut has_prefixes, true) {
+            bar.suspend(|| note_prefix_cost(&args, &wallets));
+        }
+        if found.is_empty() {
+            return Ok(());
+        }
+        for found in found {
+            totals.add(found);
+            push(&mut printer, found, &wallets);
+        }
+        bar.suspend(|| printer.flush())
+    })?;
     drop(bar);
     printer.finish()?;
 
@@ -78,6 +80,7 @@ pub fn run(args: Args) -> Result<()> {
             count(summary.prefix_rows, "row"),
         ));
     }
+    accelerator.report(started.elapsed());
     let seconds = started.elapsed().as_secs_f64();
     say(&format!("Scanned {} in {seconds:.2} s.", coverage(&summary)));
     say(&totals.sentence(has_prefixes, wallets.len()));

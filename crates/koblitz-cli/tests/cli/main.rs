@@ -3,6 +3,7 @@
 mod blocks;
 mod explain;
 mod folders;
+mod gpu;
 mod index;
 mod node_files;
 #[path = "../../../koblitz-chain/tests/support/replay.rs"]

@@ -8,14 +8,14 @@ typedef unsigned long long u64;
 #define CONSTANT static __constant__ const
 #define ALIGNED __align__(16)
 #define INLINE static __device__ __forceinline__
-#define PRODUCT INLINE
+#define HOT INLINE
 #define OUTLINE static __device__ __noinline__
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-// Four blocks a multiprocessor leave each thread 128 registers.
+// Three blocks a multiprocessor leave each thread 168 registers. At 128, kernels spill.
 #define KERNEL(name)                                                  \
-    extern "C" __global__ void __launch_bounds__(GROUP_SIZE, 4)       \
+    extern "C" __global__ void __launch_bounds__(GROUP_SIZE, 3)       \
         name(u32 *memory, const u32 *__restrict__ tables, Args args)
 #define THREAD_INDEX (blockIdx.x * GROUP_SIZE + threadIdx.x)
 

@@ -10,7 +10,7 @@ typedef ulong u64;
 #define CONSTANT constant
 #define ALIGNED alignas(16)
 #define INLINE static inline __attribute__((always_inline))
-#define PRODUCT static inline
+#define HOT static inline
 #define OUTLINE static __attribute__((noinline))
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("clang loop unroll(disable)")

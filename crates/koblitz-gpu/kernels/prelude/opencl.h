@@ -12,11 +12,11 @@ typedef ulong u64;
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-// Calls are cheap on a CPU, and inlined products take its compiler many times longer.
+// Calls are cheap on a CPU, and inlining everything takes its compiler many times longer.
 #ifdef CPU_DEVICE
-#define PRODUCT OUTLINE
+#define HOT OUTLINE
 #else
-#define PRODUCT INLINE
+#define HOT INLINE
 #endif
 
 #define KERNEL(name) __kernel void name(__global u32 *memory, __global const u32 *tables, Args args)

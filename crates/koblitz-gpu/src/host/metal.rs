@@ -20,6 +20,9 @@ use crate::error::Fault;
 use crate::plan::Plan;
 use crate::{Api, Device, source};
 
+/// The system stops a command buffer that runs for long, and many labels take many launches.
+const LAUNCHES_PER_BUFFER: usize = 32;
+
 type Object<P> = Retained<ProtocolObject<P>>;
 
 fn described(error: Retained<NSError>) -> Fault {
@@ -111,9 +114,13 @@ impl MetalQueue {
     }
 
     /// An encoder runs its dispatches one after another.
-    fn encode(&self, encoder: &ProtocolObject<dyn MTLComputeCommandEncoder>, plan: &Plan) {
+    fn encode(
+        &self,
+        encoder: &ProtocolObject<dyn MTLComputeCommandEncoder>,
+        launches: &[(Kernel, Args)],
+    ) {
         let line = |width| MTLSize { width, height: 1, depth: 1 };
-        for (kernel, args) in &plan.launches {
+        for (kernel, args) in launches {
             let kernel = &self.shared.kernels[*kernel as usize];
             encoder.setComputePipelineState(kernel);
             // SAFETY: these are every kernel's arguments, and a plan's kernels stay in its memory.
@@ -145,10 +152,12 @@ impl Queue for MetalQueue {
 
     fn execute(&mut self, plan: &Plan) -> Result<(), Fault> {
         assert!(plan.words <= self.memory.len());
-        autoreleasepool(|_| {
-            self.submit(|commands| {
-                self.encode(&*made(commands.computeCommandEncoder(), "an encoder")?, plan);
-                Ok(())
+        plan.launches.chunks(LAUNCHES_PER_BUFFER).try_for_each(|launches| {
+            autoreleasepool(|_| {
+                self.submit(|commands| {
+                    self.encode(&*made(commands.computeCommandEncoder(), "an encoder")?, launches);
+                    Ok(())
+                })
             })
         })
     }

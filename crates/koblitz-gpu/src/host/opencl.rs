@@ -1,7 +1,7 @@
 //! OpenCL 1.2.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
@@ -26,6 +26,9 @@ impl From<ClError> for Fault {
 }
 
 pub fn find() -> Result<Vec<Found>, String> {
+    // PoCL reports no device to a thread that asks while another is initialising it.
+    static LISTING: Mutex<()> = Mutex::new(());
+    let _turn = LISTING.lock();
     let platforms = get_platforms().map_err(|error| match error.0 {
         DLOPEN_RUNTIME_LOAD_FAILED => "the OpenCL library is not installed".into(),
         _ => format!("OpenCL has no platform ({error})"),

@@ -18,6 +18,8 @@ const LOOK_UP_LABELS: usize = 96;
 /// Each wallet of a tile compares with the planted outputs of all.
 const MAX_TILE_WALLETS: usize = 256;
 const MAX_TILE_LABELS: usize = 1 << 21;
+/// A tile's sums with labels, as a multiple of its capacity. This bounds how long it runs.
+const MAX_LABEL_SUMS: usize = 1 << 14;
 /// How many wallets should share the transfer and decoding of a row.
 const WALLETS_PER_ROW: usize = 32;
 
@@ -71,7 +73,9 @@ fn tiles<'a>(wallets: &'a [Entrant<'a>], rows: &Rows<'a>, capacity: usize) -> Ve
     {
         for group in split(wallets.len(), together, MAX_TILE_LABELS, |i| labels(&wallets[i])) {
             let wallets = &wallets[group.items];
-            let max_rows = capacity / wallets.len() - PLANTED_ROWS;
+            let added: usize = if looks_up { 0 } else { wallets.iter().map(labels).sum() };
+            let affordable = (capacity.saturating_mul(MAX_LABEL_SUMS) / added.max(1)).max(1);
+            let max_rows = affordable.min(capacity / wallets.len() - PLANTED_ROWS);
             let max_outputs = capacity * if looks_up { 2 } else { 8 };
             let outputs = |row: usize| (offsets[row + 1] - offsets[row]) as usize;
             tiles.extend(split(rows.len(), max_rows, max_outputs, outputs).into_iter().map(

@@ -1,20 +1,27 @@
 //! The rows that end every tile. They pay each of its wallets, so a device that misses payments,
 //! or holds a damaged key, gives itself away.
 
-use std::sync::OnceLock;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{LazyLock, OnceLock};
 
-use koblitz::PublicKey;
+use koblitz::hash::sha256;
 use koblitz::internals::kernel_data::label_points;
 use koblitz::silent_payments::{ScanKeys, Scanner};
-
-use crate::self_test::KEYPAIR;
+use koblitz::{PublicKey, SecretKey};
 
 /// The first pays the plain address, and the second the last label if there is one.
 pub const PLANTED_ROWS: usize = 2;
 
-/// The tweak of both rows.
+/// The tweak of both rows. It is random and never shown: whoever knew it could make a wallet whose
+/// planted sums are exceptional, and so retire a sound device.
 pub fn tweak() -> PublicKey {
-    KEYPAIR.public_key()
+    static TWEAK: LazyLock<PublicKey> = LazyLock::new(|| {
+        // The standard library keys these hashes with 128 bits from the operating system.
+        let seed = [0, 1].map(|i: u8| RandomState::new().hash_one(i).to_le_bytes());
+        let key = SecretKey::from_secret_bytes(sha256(seed.as_flattened()));
+        key.expect("a hash is below n").public_key()
+    });
+    *TWEAK
 }
 
 /// A wallet in one call.

@@ -1,5 +1,7 @@
 //! Rates through the public calls: packing, transfers, checks and confirmation are all timed.
+//! They print as Markdown, for `docs/benchmarks.md`.
 
+use std::io::{Write, stdout};
 use std::time::Instant;
 
 use koblitz::ecdsa::{self, HighS};
@@ -21,7 +23,16 @@ const PAYMENT_GAP: usize = 10_007;
 pub fn run(gpu: &Gpu) -> Outcome {
     let batches = if gpu.devices()[0].is_gpu() { GPU_BATCHES } else { 1 };
     let count = batches * gpu.devices().len() * gpu.batch_rows();
-    println!("Millions a second, with transfers: median and best of {PASSES} calls of {count}");
+    writeln!(
+        stdout(),
+        "\nMillions a second, with transfers, over {PASSES} calls of {count} items:\n"
+    )?;
+    writeln!(
+        stdout(),
+        "| {:40} |  Median |    Best |\n|{:-<42}|--------:|--------:|",
+        "Operation",
+        ""
+    )?;
     scans(gpu, count)?;
     signatures(gpu, count)?;
     no_fallback(gpu)
@@ -43,7 +54,7 @@ fn time<T: PartialEq>(
     }
     let rates = &mut rates[1..];
     rates.sort_by(f64::total_cmp);
-    println!("  {name:44}{:9.3}{:9.3}", rates[PASSES / 2], rates[PASSES - 1]);
+    writeln!(stdout(), "| {name:40} | {:7.3} | {:7.3} |", rates[PASSES / 2], rates[PASSES - 1])?;
     Ok(())
 }
 

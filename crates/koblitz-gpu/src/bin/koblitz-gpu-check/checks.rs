@@ -1,5 +1,7 @@
 //! Comparisons with the CPU, on edge cases and at sizes around every boundary.
 
+use std::io::{Write, stdout};
+
 use koblitz::ecdsa::{self, HighS};
 use koblitz::silent_payments::{Matcher, Rows, ScanError, ScanKeys, Scanner};
 use koblitz::{Backend, Keypair, Message, Point, PublicKey, Scalar, batch, schnorr};
@@ -14,8 +16,10 @@ pub const BATCH_ITEMS: usize = 150;
 const SIZES: [usize; 9] = [0, 1, 14, 15, 126, 127, 148, 149, 301];
 const MOST: usize = 301;
 
+type Check = fn(&Gpu) -> Outcome;
+
 /// Each check, and how many items it must leave to the CPU. More would mean idle kernels.
-const CHECKS: [(&str, fn(&Gpu) -> Outcome, u64); 9] = [
+const CHECKS: [(&str, Check, u64); 9] = [
     ("scan: sizes and forms of rows", scan_sizes, 0),
     ("scan: extreme keys", scan_keys, 0),
     ("scan: labels", scan_labels, 0),
@@ -36,7 +40,7 @@ pub fn run(gpu: &Gpu) -> Outcome {
             same(stats.deferred_items - before.deferred_items, expected, "items left to the CPU")
         });
         outcome.map_err(|error| format!("{name}: {error}"))?;
-        println!("ok  {name}");
+        writeln!(stdout(), "ok  {name}")?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ mod checks;
 mod samples;
 
 use std::error::Error;
-use std::io::Write;
+use std::io::{Write, stdout};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -36,7 +36,7 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &[&str]) -> Outcome {
-    let print = |text: &str| Ok(std::io::stdout().write_all(text.as_bytes())?);
+    let print = |text: &str| Ok(stdout().write_all(text.as_bytes())?);
     let (tests, times, rest) = match args {
         ["-h" | "--help"] => return print(USAGE),
         ["ptx", architecture] => {
@@ -60,9 +60,17 @@ fn run(args: &[&str]) -> Outcome {
 
     let started = Instant::now();
     let mut gpu = Gpu::open(selection)?;
-    println!("{gpu}: compiled and self-tested in {:.1} s", started.elapsed().as_secs_f64());
+    writeln!(
+        stdout(),
+        "{gpu}: compiled and self-tested in {:.1} s",
+        started.elapsed().as_secs_f64()
+    )?;
     for device in gpu.devices() {
-        println!("  {device}{}", if device.is_gpu() { "" } else { ", which is not a GPU" });
+        writeln!(
+            stdout(),
+            "- {device}{}",
+            if device.is_gpu() { "" } else { ", which is not a GPU" }
+        )?;
     }
     // By its own name an API gets even the smallest call.
     let only = Selection::Only(gpu.devices()[0].api());

@@ -1,0 +1,151 @@
+// A stand-in for libcuda with two H100s, which runs kernels.cpp on the CPU. It puts off each
+// stream's work until the host waits, hands out dirty memory, and aborts on a misuse of the API.
+
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#define REQUIRE(condition) \
+    if (!(condition)) fprintf(stderr, "stand-in driver: not %s\n", #condition), abort()
+#define LOCK std::lock_guard<std::mutex> guard(state)
+
+extern "C" const unsigned long arguments_size;
+extern "C" void run_thread(void *function, void *memory, void *tables, void *args, unsigned index);
+
+namespace {
+
+// A context is its device's number plus one. Page-locked memory belongs to none.
+thread_local long current;
+std::mutex state;
+
+struct Stream {
+    long context;
+    std::vector<std::function<void()>> pending;
+};
+struct Module {
+    long context;
+};
+struct Function {
+    long context;
+    void *code;
+};
+struct Allocation {
+    size_t size;
+    long context;
+};
+std::map<char *, Allocation> allocations;
+
+int allocate(char **pointer, size_t size, long context) {
+    LOCK;
+    REQUIRE(current != 0 && size > 0);
+    *pointer = (char *)memset(malloc(size), 0xa5, size);
+    allocations[*pointer] = {size, context};
+    return 0;
+}
+
+int release(char *pointer) {
+    LOCK;
+    REQUIRE(allocations.erase(pointer) == 1);
+    free(pointer);
+    return 0;
+}
+
+bool is_within(char *start, size_t size, long context) {
+    LOCK;
+    auto found = allocations.upper_bound(start);
+    if (found-- == allocations.begin()) return false;
+    return start + size <= found->first + found->second.size && found->second.context == context;
+}
+
+int enqueue(Stream *stream, std::function<void()> work) {
+    REQUIRE(stream->context == current);
+    stream->pending.push_back(work);
+    return 0;
+}
+
+} // namespace
+
+extern "C" {
+
+int cuInit(unsigned) { return 0; }
+int cuDeviceGetCount(int *count) { return *count = 2, 0; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
+int cuDeviceGetName(char *name, int size, int device) {
+    return snprintf(name, size, "Stand-in %d", device), 0;
+}
+// 75 and 76 are the two parts of the compute capability.
+int cuDeviceGetAttribute(int *value, int attribute, int) {
+    REQUIRE(attribute == 75 || attribute == 76);
+    return *value = attribute == 75 ? 9 : 0, 0;
+}
+int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = device + 1, 0; }
+int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
+int cuCtxSetCurrent(long context) { return current = context, 0; }
+int cuCtxSynchronize() { return 0; }
+
+int cuModuleLoadData(Module **module, const char *image) {
+    REQUIRE(current != 0 && (!memcmp(image, "\177ELF", 4) || strstr(image, ".entry multiply(")));
+    return *module = new Module{current}, 0;
+}
+int cuModuleUnload(Module *module) { return delete module, 0; }
+int cuModuleGetFunction(Function **function, Module *module, const char *name) {
+    *function = new Function{module->context, dlsym(dlopen("libcuda.so", RTLD_NOW), name)};
+    REQUIRE((*function)->code != nullptr);
+    return 0;
+}
+
+int cuMemAlloc_v2(char **pointer, size_t size) { return allocate(pointer, size, current); }
+int cuMemHostAlloc(char **pointer, size_t size, unsigned) { return allocate(pointer, size, 0); }
+int cuMemFree_v2(char *pointer) { return release(pointer); }
+int cuMemFreeHost(char *pointer) { return release(pointer); }
+int cuMemcpyHtoD_v2(char *to, char *from, size_t size) {
+    REQUIRE(is_within(to, size, current));
+    return memcpy(to, from, size), 0;
+}
+
+int cuStreamCreate(Stream **stream, unsigned) { return *stream = new Stream{current, {}}, 0; }
+int cuStreamDestroy_v2(Stream *stream) { return delete stream, 0; }
+int cuStreamSynchronize(Stream *stream) {
+    LOCK;
+    for (auto &work : stream->pending) work();
+    return stream->pending.clear(), 0;
+}
+
+// An event is the stream that last recorded it.
+int cuEventCreate(Stream ***event, unsigned) { return *event = new Stream *, 0; }
+int cuEventDestroy_v2(Stream **event) { return delete event, 0; }
+int cuEventRecord(Stream **event, Stream *stream) { return *event = stream, 0; }
+int cuEventSynchronize(Stream **event) { return cuStreamSynchronize(*event); }
+
+int cuMemcpyHtoDAsync_v2(char *to, char *from, size_t size, Stream *stream) {
+    REQUIRE(is_within(to, size, current) && is_within(from, size, 0));
+    return enqueue(stream, [=] { memcpy(to, from, size); });
+}
+int cuMemcpyDtoHAsync_v2(char *to, char *from, size_t size, Stream *stream) {
+    REQUIRE(is_within(to, size, 0) && is_within(from, size, current));
+    return enqueue(stream, [=] { memcpy(to, from, size); });
+}
+int cuMemsetD8Async(char *to, unsigned char value, size_t size, Stream *stream) {
+    REQUIRE(is_within(to, size, current));
+    return enqueue(stream, [=] { memset(to, value, size); });
+}
+
+// Threads run from last to first, the opposite of what a CPU behind OpenCL does.
+int cuLaunchKernel(Function *function, unsigned blocks, unsigned, unsigned, unsigned threads,
+                   unsigned, unsigned, unsigned, Stream *stream, char ***arguments, void *) {
+    char *memory = *arguments[0], *tables = *arguments[1], *bytes = (char *)arguments[2];
+    REQUIRE(function->context == current && blocks > 0);
+    REQUIRE(is_within(memory, 4, current) && is_within(tables, 4, current));
+    return enqueue(stream, [=, args = std::vector<char>(bytes, bytes + arguments_size)]() mutable {
+        for (unsigned index = blocks * threads; index-- > 0;) {
+            run_thread(function->code, memory, tables, args.data(), index);
+        }
+    });
+}
+}
