@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Has DuckDB and pyarrow read an index, and koblitz read their files and Frigate's export.
+"""Has DuckDB, pyarrow and pandas read an index, and koblitz read their files and Frigate's export.
 
 Usage: test-with-duckdb.py KOBLITZ
-Needs: pip install duckdb duckdb-cli pyarrow; duckdb-cli 1.4.4 also needs chmod +x on bin/duckdb
+Needs: pip install duckdb duckdb-cli pandas pyarrow; duckdb-cli 1.4.4 also needs chmod +x on bin/duckdb
 """
 
 import hashlib
@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import duckdb
+import pandas  # type: ignore[import-untyped]
 import pyarrow.parquet  # type: ignore[import-untyped]
 from regtest import EXAMPLES, ROOT, Koblitz, Record, expect, records
 
@@ -64,6 +65,10 @@ def read_an_index(koblitz: Koblitz) -> None:
     expect("the types are Frigate's", [c[:2] for c in ours[:4]], [c[:2] for c in theirs])
     table = pyarrow.parquet.read_table("regtest-index/rows")
     expect("pyarrow reads the rows", [tuple(row.values()) for row in table.to_pylist()], rows)
+    frame = pandas.read_parquet("regtest-index/rows")
+    expect(
+        "pandas reads the keys", [list(keys) for keys in frame.output_keys], [r[4] for r in rows]
+    )
 
     manifest = json.loads(Path("regtest-index/manifest.json").read_text())
     stated, compact = manifest.pop("sha256"), json.dumps(manifest, separators=(",", ":"))
@@ -104,6 +109,7 @@ def import_from_frigate(koblitz: Koblitz, tweak_bytes: int) -> None:
         expect(f"{source} gives candidates from {tweak_bytes}-byte tweaks", found, paid)
     wanted = sorted(((*row, None, None, None) for row in rows), key=repr)
     expect("DuckDB reads the imported rows", sorted(glob_rows(index), key=repr), wanted)
+    expect("so does pandas", len(pandas.read_parquet(f"{index}/rows")), len(rows))
     koblitz.run("index", "--into", index, EXAMPLES / "blocks")
     wanted = [index_row(record) for record in records("tweaks.csv")]
     expect("and the rows that replace them", glob_rows(index), wanted)

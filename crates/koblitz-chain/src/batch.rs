@@ -57,7 +57,7 @@ pub struct Batch {
     pub(crate) outputs: OutputColumn,
     /// One for each row. Empty in a lean batch: see [`crate::source::Columns`].
     pub(crate) txids: Vec<Hash256>,
-    /// One for each row, or empty in a lean batch.
+    /// One for each row. A lean batch may have none.
     pub(crate) heights: Vec<Option<u32>>,
     /// One for each output. Empty in a lean batch, and with prefixes.
     pub(crate) vouts: Vec<Option<u32>>,

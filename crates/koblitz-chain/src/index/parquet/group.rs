@@ -27,7 +27,13 @@ pub(super) trait Cells: Copy {
 impl RowFile {
     /// Reads a row group. Only [`Columns::All`] gives a full batch.
     pub fn read_group(&self, group: usize, columns: Columns) -> Result<Batch> {
-        read(self.group_rows(group), columns, |field| Column { file: self, group, field })
+        let column = |field| Column { file: self, group, field };
+        let mut batch = read(self.group_rows(group), columns, column)?;
+        // Without a manifest, only the rows can tell a scan's summary which heights it covered.
+        if batch.is_lean() && self.has_keys.is_none() {
+            batch.heights = self.read_heights(group)?;
+        }
+        Ok(batch)
     }
 
     pub(super) fn read_heights(&self, group: usize) -> Result<Vec<Option<u32>>> {

@@ -20,15 +20,14 @@ use serde::{Deserialize, Serialize};
 use crate::Batch;
 use crate::batch::{OutputColumn, TweakColumn};
 
-/// The first four columns are Frigate's. Fixed lengths save 13 bytes on a typical row.
+/// The first four columns are Frigate's. Fixed lengths save 4 bytes a value, but pandas cannot read
+/// lists of them, so `output_keys` gets the same saving from its encoding.
 const SCHEMA: &str = "message tweak {
     required fixed_len_byte_array(32) txid;
     required int32 height;
     required fixed_len_byte_array(64) tweak_key;
     required group outputs (LIST) { repeated group list { required int64 element; } }
-    optional group output_keys (LIST) {
-        repeated group list { required fixed_len_byte_array(32) element; }
-    }
+    optional group output_keys (LIST) { repeated group list { required binary element; } }
     optional group output_indexes (LIST) { repeated group list { optional int32 element; } }
     optional group output_values (LIST) { repeated group list { optional int64 element; } }
 }";
@@ -103,9 +102,9 @@ fn append(to: &mut Batch, from: &Batch, rows: Range<usize>) {
     }
     let ends = &from.offsets[rows.start + 1..=rows.end];
     to.offsets.extend(ends.iter().map(|end| end - old_start + new_start));
+    to.heights.extend_from_slice(from.heights.get(rows.clone()).unwrap_or_default());
     if !from.is_lean() {
-        to.txids.extend_from_slice(&from.txids[rows.clone()]);
-        to.heights.extend_from_slice(&from.heights[rows]);
+        to.txids.extend_from_slice(&from.txids[rows]);
         if has_keys(from) {
             to.vouts.extend_from_slice(&from.vouts[outputs.clone()]);
             to.values.extend_from_slice(&from.values[outputs]);

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use koblitz::Backend;
 use koblitz::silent_payments::Tweaks;
-use parquet::data_type::{DataType, FixedLenByteArray, FixedLenByteArrayType};
+use parquet::basic::Encoding;
+use parquet::data_type::{ByteArray, ByteArrayType, DataType, FixedLenByteArrayType};
 use parquet::data_type::{Int32Type, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
@@ -54,14 +55,15 @@ pub(in crate::index) struct RowFileWriter {
 impl RowFileWriter {
     pub fn new(file: Staged, group_rows: usize) -> Self {
         let height = ColumnPath::from(Field::Height.name());
-        let indexes = [Field::Indexes.name(), "list", "element"].map(String::from).to_vec();
+        let element = |list: Field| [list.name(), "list", "element"].map(String::from).to_vec();
         // Hashes and points neither compress nor have useful bounds.
         let properties = WriterProperties::builder()
             .set_created_by(CREATED_BY.into())
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_offset_index_disabled(true)
-            .set_column_dictionary_enabled(indexes.into(), true)
+            .set_column_dictionary_enabled(element(Field::Indexes).into(), true)
+            .set_column_encoding(element(Field::Keys).into(), Encoding::DELTA_LENGTH_BYTE_ARRAY)
             .set_column_dictionary_enabled(height.clone(), true)
             .set_column_statistics_enabled(height, EnabledStatistics::Chunk)
             .build();
@@ -145,18 +147,18 @@ fn encode(group: &mut GroupWriter, batch: &Batch) -> Result<(), ParquetError> {
     let heights: Vec<_> = batch.heights.iter().flatten().map(|h| h.cast_signed()).collect();
     let prefixes: Vec<_> =
         batch.rows().flat_map(|row| row.prefixes()).map(u64::cast_signed).collect();
-    column::<FixedLenByteArrayType>(group, &fixed(&txids), None)?;
+    column::<FixedLenByteArrayType>(group, &blobs(&txids), None)?;
     column::<Int32Type>(group, &heights, None)?;
-    column::<FixedLenByteArrayType>(group, &fixed(tweaks), None)?;
+    column::<FixedLenByteArrayType>(group, &blobs(tweaks), None)?;
     column::<Int64Type>(group, &prefixes, Some(&Levels::lists(batch, 0, |_| 1)))?;
 
     let OutputColumn::Keys(keys) = &batch.outputs else {
         let nulls = Levels { definition: vec![0; batch.len()], repetition: vec![0; batch.len()] };
-        column::<FixedLenByteArrayType>(group, &[], Some(&nulls))?;
+        column::<ByteArrayType>(group, &[], Some(&nulls))?;
         column::<Int32Type>(group, &[], Some(&nulls))?;
         return column::<Int64Type>(group, &[], Some(&nulls));
     };
-    column::<FixedLenByteArrayType>(group, &fixed(keys), Some(&Levels::lists(batch, 1, |_| 2)))?;
+    column::<ByteArrayType>(group, &blobs(keys), Some(&Levels::lists(batch, 1, |_| 2)))?;
     let indexes: Vec<_> = batch.vouts.iter().flatten().map(|n| n.cast_signed()).collect();
     let levels = Levels::lists(batch, 1, |i| 2 + i16::from(batch.vouts[i].is_some()));
     column::<Int32Type>(group, &indexes, Some(&levels))?;
@@ -176,9 +178,9 @@ fn column<T: DataType>(
     column.close()
 }
 
-fn fixed<const N: usize>(values: &[[u8; N]]) -> Vec<FixedLenByteArray> {
+fn blobs<T: From<ByteArray>, const N: usize>(values: &[[u8; N]]) -> Vec<T> {
     let bytes = Bytes::copy_from_slice(values.as_flattened());
-    let value = |i| parquet::data_type::ByteArray::from(bytes.slice(i * N..(i + 1) * N)).into();
+    let value = |i| ByteArray::from(bytes.slice(i * N..(i + 1) * N)).into();
     (0..values.len()).map(value).collect()
 }
 

@@ -104,6 +104,15 @@ fn an_export_gives_candidates_with_tweaks_of_either_length() {
 }
 
 #[test]
+fn a_scan_says_which_heights_an_export_listed() {
+    let mut source = Export::of(&expected_rows(AfterReorg), &[64]).source();
+    let wallet = NamedWallet::from_file(regtest("wallet.json"), []).unwrap();
+    let summary = Job::new().scan(&mut source, &[wallet], |_, _| Ok(())).unwrap();
+    assert_eq!((summary.heights, summary.whole_blocks), (Some(102..=113), false));
+    assert_eq!(summary.prefix_rows, 33);
+}
+
+#[test]
 fn a_range_applies_to_unsorted_rows() {
     let mut rows = expected_rows(AfterReorg);
     rows.sort_by_key(|row| row.txid.0);
