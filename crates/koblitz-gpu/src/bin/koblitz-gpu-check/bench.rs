@@ -17,12 +17,16 @@ const PASSES: usize = 5;
 /// Distinct items, which repeat to fill a call. No kernel gains from a repeat.
 const DISTINCT: usize = 4096;
 const GPU_BATCHES: usize = 16;
+/// A CPU behind OpenCL only shows that the benchmark works.
+const CPU_ITEMS: usize = 250;
 /// One row in this many pays the wallet.
 const PAYMENT_GAP: usize = 10_007;
 
 pub fn run(gpu: &Gpu) -> Outcome {
-    let batches = if gpu.devices()[0].is_gpu() { GPU_BATCHES } else { 1 };
-    let count = batches * gpu.devices().len() * gpu.batch_rows();
+    let count = match gpu.devices() {
+        [device, ..] if !device.is_gpu() => CPU_ITEMS,
+        devices => GPU_BATCHES * devices.len() * gpu.batch_rows(),
+    };
     writeln!(
         stdout(),
         "\nMillions a second, with transfers, over {PASSES} calls of {count} items:\n"
