@@ -1,0 +1,119 @@
+#!/usr/bin/env python3
+"""Seeds each fuzz target from the regtest chain, and runs it. Needs cargo-fuzz and zstd."""
+
+import argparse
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+REGTEST = HERE.parent / "examples" / "regtest"
+MARKER = b"===="
+WIF = "L4rK1yDtCWekvXuE6oXD9jCYfFNV2cWRpVuPLBcCU2z8TrisoyY1"
+GENERATOR = bytes.fromhex(
+    "0479be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798"
+    "483ada7726a3c4655da4fbfc0e1108a8fd17b448a68554199c47d08ffb10d4b8"
+)
+
+Seeds = Iterator[tuple[str, bytes]]
+
+
+def records(name: str, trailer: int) -> Iterator[bytes]:
+    """The records of a block or undo file, each with the `trailer` bytes that follow it."""
+    key = (REGTEST / "blocks" / "xor.dat").read_bytes()
+    masked = (REGTEST / "blocks" / name).read_bytes()
+    data = bytes(byte ^ key[i % 8] for i, byte in enumerate(masked))
+    while data:
+        end = 8 + int.from_bytes(data[4:8], "little") + trailer
+        yield data[8:end]
+        data = data[end:]
+
+
+def chain_seeds() -> Seeds:
+    undo = list(records("rev00000.dat", 32))
+    for block in (block for block in records("blk00000.dat", 0) if block[80] > 1):
+        for body, checksum in ((record[:-32], record[-32:]) for record in undo):
+            if hashlib.sha256(hashlib.sha256(block[4:36] + body).digest()).digest() == checksum:
+                yield "undo", block + MARKER + body
+
+    lines = subprocess.check_output(["zstd", "-dc", REGTEST / "replies.jsonl.zst"]).splitlines()
+    replies = [json.loads(line) for line in lines]
+    binary = {r["path"]: bytes.fromhex(r["body_hex"]) for r in replies if "body_hex" in r}
+    for path, block in binary.items():
+        spent = binary.get(path.replace("/block/", "/spenttxouts/"))
+        if "/block/" in path and spent and block[80] > 1:
+            yield "transactions", block + MARKER + spent
+            yield "transactions", block[80:] + MARKER + spent
+    yield from (("getblock", r["body"].encode()) for r in replies if "prevout" in r.get("body", ""))
+
+    header, *rows = (REGTEST / "tweaks.csv").read_bytes().splitlines(keepends=True)
+    table = header + b"".join(rows[1:4])
+    for separator in (b",", b";", b"\t"):
+        yield "table", table.replace(b",", separator)
+    yield "table", table.decode().encode("utf-16")
+    yield "table", subprocess.check_output(["zstd", "-c"], input=table)
+
+
+def parquet_seeds() -> Seeds:
+    with tempfile.TemporaryDirectory() as index:
+        command = ["cargo", "run", "--", "index", "--into", index, str(REGTEST / "blocks")]
+        subprocess.run(command, cwd=HERE.parent, check=True)
+        for path in Path(index).rglob("*.parquet"):
+            # Under another name the checksums are ignored, and mutations reach the decoders.
+            yield "parquet", path.read_bytes()
+            yield "parquet", path.read_bytes().replace(b"koblitz.crc32", b"unknown.crc32")
+
+
+def key_seeds() -> Seeds:
+    x, compressed = GENERATOR[1:33], b"\x02" + GENERATOR[1:33]
+    for key in (x, compressed, GENERATOR, GENERATOR[1:], b"\x06" + GENERATOR[1:]):
+        yield from (("keys", key), ("keys", key.hex().encode()))
+    der = b"\x30\x44" + 2 * (b"\x02\x20" + x)
+    for signature in (der, der.hex().encode(), x, x + x, b"\0" + x + x, 2 * compressed):
+        yield "signatures", signature
+
+    wallet = (REGTEST / "wallet.json").read_text()
+    yield "address", json.loads(wallet)["address"].encode()
+    yield "address", b"\0" + 2 * compressed
+    for text in (wallet, f"# note\nsp({WIF},{compressed.hex()})?bh=5&ml=2\n"):
+        yield from (("wallet", text.encode()), ("wallet", text.encode("utf-16")))
+    for text in (
+        "sp(@w,@h)?bh=850000&ml=2#qqqqqqqq",
+        "sp([deadbeef/352h/0'/0h]@x/1h/0,@p/0/1)",
+        "sp(@w,musig(@p/1,@x/2)/3)",
+        "@x",
+        "@p",
+        "m/1/2h",
+    ):
+        yield "descriptor", text.encode()
+    yield "descriptor", b"sp(@s)" + MARKER + x + compressed
+    yield "descriptor", b"sp(@S)" + MARKER + x + x
+
+
+def main() -> int:
+    targets = sorted(path.stem for path in (HERE / "fuzz_targets").glob("*.rs"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=120, help="for each target")
+    parser.add_argument("target", nargs="*", default=targets, help=", ".join(targets))
+    args = parser.parse_args()
+
+    costly = parquet_seeds() if "parquet" in args.target else ()
+    for target, seed in (*chain_seeds(), *key_seeds(), *costly):
+        corpus = HERE / "corpus" / target
+        corpus.mkdir(parents=True, exist_ok=True)
+        (corpus / hashlib.sha256(seed).hexdigest()).write_bytes(seed)
+
+    # The parsers are safe Rust, so they need no sanitizer, and so no nightly compiler.
+    run = ["cargo", "fuzz", "run", "--sanitizer=none", "--codegen-units=16", "--debug-assertions"]
+    limits = [f"-max_total_time={args.seconds}", "-timeout=60", "-print_final_stats=1"]
+    failed = [t for t in args.target if subprocess.call([*run, t, "--", *limits], cwd=HERE.parent)]
+    print("failed:", ", ".join(failed) or "none")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
