@@ -8,6 +8,9 @@ mod batch;
 mod secrets;
 mod silent_payments;
 mod single;
+// MemorySanitizer loses secrets in base 58's carries. Valgrind sees all of this code, which no back
+// end changes.
+#[cfg_attr(feature = "msan", expect(dead_code))]
 mod text;
 mod tracker;
 
@@ -31,8 +34,11 @@ const CASES: &[Case] = &[
     ("MuSig2", single::musig),
     ("DLEQ", single::dleq),
     ("BIP-32", single::bip32),
+    #[cfg(not(feature = "msan"))]
     ("hex", text::hex),
+    #[cfg(not(feature = "msan"))]
     ("xprv text", text::xprv),
+    #[cfg(not(feature = "msan"))]
     ("descriptors", text::descriptors),
     ("batch key creation", batch::keys),
     ("batch signing", batch::signing),
