@@ -45,7 +45,7 @@ pub fn arithmetic(_: Backend) {
     let b = Scalar::from_be_bytes_reduced(bytes(2));
     assert_secret(&(-(a + b) * (a - b).invert()).to_be_bytes());
     let (p, q) = (Point::mul_generator(&a), Point::from(public_key(0)) * b);
-    std::hint::black_box([p + q, p - p, -q.double() * a]);
+    std::hint::black_box([p + q, p - q, p + -p, -q.double() * a]);
 }
 
 pub fn hashes(_: Backend) {
