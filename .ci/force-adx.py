@@ -12,9 +12,8 @@ import sys
 
 UD2 = b"\x0f\x0b"
 PATCHES = {
-    "koblitz::backend::adx::has_adx::STORAGE": b"\x01",
-    "koblitz::backend::portable::product_plain": UD2,
-    "koblitz::backend::portable::self_product_plain": UD2,
+    "koblitz::backend::adx::CONFIRMED": b"\x01",
+    "koblitz::backend::adx::without_adx::call": UD2,
 }
 
 
@@ -26,13 +25,13 @@ def main(binary: str, copy: str) -> None:
     shutil.copy(binary, copy)
     with open(copy, "r+b") as out:
         for name, patch in PATCHES.items():
-            found = re.search(rf"^(\w+) \w {name}( \(.*\))?$", symbols, re.MULTILINE)
+            found = re.findall(rf"^(\w+) \w {name}(?: \(.*\))?$", symbols, re.MULTILINE)
             if not found:
                 sys.exit(f"{binary} has no symbol {name}")
-            at = int(found[1], 16)
-            [offset] = [o + at - start for o, start, size in segments if 0 <= at - start < size]
-            out.seek(offset)
-            out.write(patch)
+            for at in (int(address, 16) for address in found):
+                [offset] = [o + at - start for o, start, size in segments if 0 <= at - start < size]
+                out.seek(offset)
+                out.write(patch)
 
 
 if __name__ == "__main__":

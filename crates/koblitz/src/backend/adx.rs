@@ -12,6 +12,8 @@ cpufeatures::new!(has_adx, "adx", "bmi2");
 
 /// Set by the first product, if the CPU has the instructions. Each product tests it, which costs
 /// less than a second copy of all formulas would.
+// The taint check sets it in the binary, which holds no bytes for zeroed statics.
+#[cfg_attr(koblitz_taint, unsafe(link_section = ".data"))]
 static CONFIRMED: AtomicBool = AtomicBool::new(false);
 
 /// Proof that the CPU has ADX and BMI2.
