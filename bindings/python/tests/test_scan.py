@@ -145,6 +145,8 @@ def test_ctrl_c_stops_a_scan_that_lets_threads_run(
     source = pq.read_table(long_index / "rows") if as_arrow else long_index
     threads = Path("/proc/self/task")
     before = set(threads.iterdir())
+    # A shell starts background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         koblitz.scan(source, [wallet] * 20_000, threads=1)
