@@ -85,7 +85,8 @@ def check(listing: str) -> tuple[int, list[str]]:
 def planted(listing: str) -> Iterator[tuple[str, str]]:
     """The listing with one fault each."""
     for fault in ("jb 0 <away>", "adox rax,QWORD PTR [rsi+rax*8]"):
-        yield fault, re.sub(r"\tadox .*", f"\t{fault}", listing, count=1)
+        # In every kernel, since the first ones may be the TLS library's, which are not checked.
+        yield fault, re.sub(r"\tadox .*", f"\t{fault}", listing)
     yield "an intrinsic", listing + "\n0 <core::core_arch::x86::avx2::_mm256_add_epi64>:\n 0: ret\n"
 
 
