@@ -124,7 +124,10 @@ impl<F: Field> Multiples<F> {
 pub struct Table<F: Field>([[[F::Word; 4]; 2]; ENTRIES.len()]);
 
 impl<F: Field> Table<F> {
-    /// The digit's multiple of the point, or (0, 0) for the zero digit. Reads every entry.
+    /// The digit's multiple of the point. Reads every entry.
+    ///
+    /// The zero digit gives the point itself, for the caller to discard. Arithmetic on zeros would
+    /// draw less power, which can show in the clock speed.
     #[inline(always)]
     pub fn select(&self, digit: Digit<F::Word>) -> Xy<F> {
         F::outline(
@@ -132,7 +135,10 @@ impl<F: Field> Table<F> {
             || {
                 let (mut words, mut beta) = ([[F::Word::splat(0); 4]; 2], Tight::small(0));
                 for (position, entry) in self.0.iter().enumerate() {
-                    let mask = digit.entry().equals(position as u64 + 1);
+                    let mask = match position {
+                        0 => digit.entry().shr(1).equals(0),
+                        _ => digit.entry().equals(position as u64 + 1),
+                    };
                     for (word, entry) in
                         words.as_flattened_mut().iter_mut().zip(entry.as_flattened())
                     {
