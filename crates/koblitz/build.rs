@@ -24,7 +24,7 @@ mod arith {
 
 use arith::curve::{Xy, Xyz};
 use arith::windows::{PUBLIC_BITS, SECRET_BITS, window_count, window_len};
-use backend::portable::Portable;
+use backend::portable::{P, Portable};
 
 fn to_affine(points: &[Xyz<Portable>]) -> Vec<Xy<Portable>> {
     let mut inverses: Vec<_> = points.iter().map(|point| point.z).collect();
@@ -40,11 +40,13 @@ fn table(bits: usize) -> Vec<u8> {
         let (mut multiple, step) = (base, to_affine(&[base.double()])[0]);
         for _ in 0..window_len(bits) {
             multiples.push(multiple);
-            multiple.add_distinct(&step);
+            multiple = multiple.add_distinct(&step).0;
         }
         base = (0..bits).fold(base, |base, _| base.double());
     }
-    let words = to_affine(&multiples).into_iter().flat_map(|p| [p.x.to_words(), p.y.to_words()]);
+    let points = to_affine(&multiples);
+    assert!(points.iter().all(|point| point.y.to_words()[0] <= P[0]), "negating an entry borrows");
+    let words = points.into_iter().flat_map(|point| [point.x.to_words(), point.y.to_words()]);
     words.flatten().flat_map(u64::to_le_bytes).collect()
 }
 

@@ -228,7 +228,7 @@ impl Mul for Fe {
 
     #[inline]
     fn mul(self, other: Self) -> Self {
-        Self(Portable::product(&self.0, &other.0))
+        Self(self.lane().mul(&other.lane()).0)
     }
 }
 

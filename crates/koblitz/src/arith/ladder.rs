@@ -34,16 +34,31 @@ pub const TURNS: [u64; STEPS] = {
     turns
 };
 
+/// Adds a term to one coordinate of `own`, given their `sum`. That is discarded in the lanes where
+/// the masks say that `own`, or the term, is nothing.
+#[inline(always)]
+pub fn take_sum<F: Field>(
+    own: &mut Tight<F>,
+    term: &Tight<F>,
+    sum: &Tight<F>,
+    [is_empty, no_term]: [F::Word; 2],
+) {
+    let limbs = own.0.as_mut().iter_mut().zip(term.0.as_ref()).zip(sum.0.as_ref());
+    for ((own, term), sum) in limbs {
+        *own = is_empty.select(*term, no_term.select(*own, *sum));
+    }
+}
+
 impl<F: Field> Xyz<F> {
     /// 9·self + term, where the two are known to differ in x. The masks mark the lanes in which
     /// `self` and `term` are nothing; `is_empty` is updated.
     #[inline(always)]
     pub fn horner_step(&mut self, is_empty: &mut F::Word, term: &Xy<F>, no_term: F::Word) {
         self.times_nine();
-        let before = *self;
-        self.add_distinct(term);
-        self.assign_if(no_term, &before);
-        self.assign_if(*is_empty, &term.with_unit_z());
+        let (sum, masks) = (self.add_distinct(term), [*is_empty, no_term]);
+        take_sum(&mut self.xy.x, &term.x, &sum.0.xy.x, masks);
+        take_sum(&mut self.xy.y, &term.y, &sum.0.xy.y, masks);
+        take_sum(&mut self.z, &Tight::small(1), &sum.0.z, masks);
         *is_empty = is_empty.and(no_term);
     }
 }

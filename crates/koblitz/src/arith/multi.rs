@@ -35,7 +35,7 @@ fn interleave(terms: &[(Multiples<Portable>, Digits<u64>)]) -> Xyz<Portable> {
                 (None, _) => {}
                 (Some(term), None) => sum = Some(term.with_unit_z()),
                 // A lone term meets no exceptional case: see the `ladder` module.
-                (Some(term), Some(sum)) if terms.len() == 1 => _ = sum.add_distinct(&term),
+                (Some(term), Some(sum)) if terms.len() == 1 => *sum = sum.add_distinct(&term).0,
                 (Some(term), Some(sum)) => sum.add_affine::<true>(&term),
             }
         }

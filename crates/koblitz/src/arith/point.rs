@@ -41,6 +41,16 @@ impl Affine {
         self.negate_if(self.y.is_odd() ^ Choice::from(u8::from(odd)))
     }
 
+    /// The sum, or `None` for infinity.
+    pub fn add_vartime(&self, other: &Self) -> Option<Self> {
+        Point::from(*self).add_affine_vartime(other).to_affine_vartime()
+    }
+
+    /// self + k·G, or `None` for infinity.
+    pub fn add_generator_vartime(&self, k: &Scalar) -> Option<Self> {
+        Point::from(*self).add_generator_terms_vartime(&prefetched(k)).to_affine_vartime()
+    }
+
     #[inline]
     pub fn is_on_curve_vartime(&self) -> bool {
         self.y.square().ct_eq(&self.x.curve_rhs()).into()

@@ -17,17 +17,25 @@ const TOP_BITS: u32 = 24;
 const FOLD_LOW: u64 = 977;
 const WRAP_LOW: u64 = FOLD_LOW << 5;
 
-/// A multiple of p whose limbs cover any negative loose limb. Each limb lends 2^7 to the one
-/// below it, and the lowest two pay for the 2^263 at the top.
-const BIAS: [u64; 9] = {
-    let mut bias = [(1 << (BITS + 7)) - (1 << 7); 9];
-    bias[0] = (1 << (BITS + 7)) - (FOLD_LOW << 7);
-    bias[1] -= 8 << 7;
-    bias[8] = (1 << (TOP_BITS + 7)) - (1 << 7);
-    assert!(bias[0] >= bound(0) * MAX_MAGNITUDE as u64);
-    assert!(bias[8] >= bound(8) * MAX_MAGNITUDE as u64);
-    bias
-};
+/// Adds 2·MAGNITUDE·p, whose limbs cover the negative ones of a sum of that magnitude.
+#[inline(always)]
+fn biased<const MAGNITUDE: u32>(mut a: Limbs) -> Limbs {
+    let bias = const {
+        let mut bias = [(1 << BITS) - 1; 9];
+        (bias[0], bias[1], bias[8]) = ((1 << BITS) - FOLD_LOW, bias[1] - 8, (1 << TOP_BITS) - 1);
+        let mut i = 0;
+        while i < 9 {
+            bias[i] *= 2 * MAGNITUDE as u64;
+            assert!(bias[i] >= bound(i) * MAGNITUDE as u64);
+            i += 1;
+        }
+        bias
+    };
+    for (limb, bias) in a.iter_mut().zip(bias) {
+        *limb = limb.add(Ymm::splat(bias));
+    }
+    a
+}
 
 const fn bound(index: usize) -> u64 {
     if index == 8 { (1 << TOP_BITS) + (1 << 15) } else { (1 << BITS) + (1 << 18) }
@@ -61,7 +69,7 @@ fn reduce(column: impl Fn(usize) -> Ymm) -> Limbs {
             folded[k] = folded[k].add(upper[k + 8].shl(8));
         }
     });
-    // The last limb's second half wraps once more. It has 20 bits, and `top` has 14.
+    // The last limb's second half wraps once more. It has 21 bits, and `top` has 14.
     let (last, top) = (upper[17], folded[8].shr(TOP_BITS));
     folded[0] = folded[0].add(mul(last, Ymm::splat(WRAP_LOW << 8)));
     folded[0] = folded[0].add(mul(top, Ymm::splat(FOLD_LOW)));
@@ -142,28 +150,21 @@ impl Field for Avx2 {
     }
 
     #[inline(always)]
-    fn product(a: &Limbs, b: &Limbs) -> Limbs {
+    fn product<const TIGHT: bool>(a: &Limbs, b: &Limbs) -> Limbs {
         // SAFETY: see the comment of the `vectors` module.
         unsafe { product(a, b) }
     }
 
     #[inline(always)]
-    fn self_product(a: &Limbs) -> Limbs {
+    fn self_product<const TIGHT: bool>(a: &Limbs) -> Limbs {
         // SAFETY: see the comment of the `vectors` module.
         unsafe { self_product(a) }
     }
 
-    #[inline(always)]
-    fn carry_product(a: Limbs) -> Limbs {
-        a
-    }
-
     /// Carries are below 2^8 here, so one pass over all limbs at once is enough.
     #[inline(always)]
-    fn carry(mut a: Limbs) -> Limbs {
-        for (limb, bias) in a.iter_mut().zip(BIAS) {
-            *limb = limb.add(Ymm::splat(bias));
-        }
+    fn carry(a: Limbs) -> Limbs {
+        let a = biased::<MAX_MAGNITUDE>(a);
         let top = a[8].shr(TOP_BITS);
         let mut limbs = a;
         limbs[0] = a[0].low_bits(BITS).add(mul(top, Ymm::splat(FOLD_LOW)));
@@ -172,6 +173,12 @@ impl Field for Avx2 {
         }
         limbs[1] = limbs[1].add(top.shl(3));
         limbs
+    }
+
+    /// Limbs reach three times their bound, and a product's columns 63 bits.
+    #[inline(always)]
+    fn difference(a: Limbs, b: Limbs) -> Limbs {
+        biased::<1>(Self::sub(a, b))
     }
 
     #[inline(always)]

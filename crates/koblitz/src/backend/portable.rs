@@ -65,7 +65,7 @@ impl Field for Portable {
     }
 
     #[inline(always)]
-    fn product(a: &U256, b: &U256) -> U256 {
+    fn product<const TIGHT: bool>(a: &U256, b: &U256) -> U256 {
         #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
         return super::adx::product(a, b);
         #[cfg(not(all(target_arch = "x86_64", not(koblitz_no_asm))))]
@@ -73,16 +73,11 @@ impl Field for Portable {
     }
 
     #[inline(always)]
-    fn self_product(a: &U256) -> U256 {
+    fn self_product<const TIGHT: bool>(a: &U256) -> U256 {
         #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
         return super::adx::self_product(a);
         #[cfg(not(all(target_arch = "x86_64", not(koblitz_no_asm))))]
         self_product_plain(a)
-    }
-
-    #[inline(always)]
-    fn carry_product(a: U256) -> U256 {
-        a
     }
 
     #[inline(always)]

@@ -44,7 +44,8 @@ pub(crate) fn samples(seed: u64, count: usize) -> Vec<U256> {
 
 /// The number that raw limbs stand for in one lane.
 fn value<F: Field>(a: &Tight<F>, lane: usize) -> BigUint {
-    let limbs = a.0.as_ref();
+    let limbs = F::loosen(a.0);
+    let limbs = limbs.as_ref();
     let bits = 256_usize.div_ceil(limbs.len());
     limbs.iter().rev().fold(BigUint::ZERO, |sum, limb| (sum << bits) + limb.to_array()[lane])
 }
@@ -90,6 +91,9 @@ impl Job for Model {
                 a.square(),
                 (a.loose() + b.loose()).carry(),
                 a.minus(b),
+                a.mul_difference(a, b),
+                a.mul_difference(a, &Tight::small(0)),
+                a.mul_difference(&Tight::small(0), b),
                 product.times(MAX_MAGNITUDE).carry(),
                 (-product.times(MAX_MAGNITUDE)).carry(),
                 (square.times(9) - product.times(17) - b.loose().times(2)).carry(),
@@ -105,6 +109,9 @@ impl Job for Model {
                     a * a,
                     a + b,
                     a + minus(b.clone()),
+                    a * (a + minus(b.clone())),
+                    a * a,
+                    minus(a * b),
                     a * b * MAX_MAGNITUDE,
                     minus(a * b * MAX_MAGNITUDE),
                     a * a * 9_u8 + minus(a * b * 17_u8 + b * 2_u8),
@@ -130,9 +137,9 @@ fn plain_and_accelerated_products_agree_with_big_integers() {
         let (a, b) = (&pair[0], &pair[1]);
         let (product, square) = (big(a) * big(b) % &p, big(a).pow(2) % &p);
         assert_eq!(big(&portable::product_plain(a, b)) % &p, product);
-        assert_eq!(big(&Portable::product(a, b)) % &p, product);
+        assert_eq!(big(&Portable::product::<true>(a, b)) % &p, product);
         assert_eq!(big(&portable::self_product_plain(a)) % &p, square);
-        assert_eq!(big(&Portable::self_product(a)) % &p, square);
+        assert_eq!(big(&Portable::self_product::<true>(a)) % &p, square);
     }
 }
 

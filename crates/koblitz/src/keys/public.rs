@@ -102,8 +102,7 @@ impl PublicKey {
     ///
     /// The time taken depends on `tweak`, as in libsecp256k1.
     pub fn add_exp_tweak(self, tweak: &Scalar) -> Result<Self, Error> {
-        let sum = Point::mul_generator_vartime(tweak).add_affine_vartime(&self.0);
-        sum.to_affine_vartime().map(Self).ok_or(Error::InvalidTweak)
+        self.0.add_generator_vartime(tweak).map(Self).ok_or(Error::InvalidTweak)
     }
 
     /// The key times `tweak`. Fails if `tweak` is zero.

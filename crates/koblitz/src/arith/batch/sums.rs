@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 
 use super::{Inverter, block_vectors, load, padded, store};
 use crate::Backend;
+use crate::arith::Affine;
 use crate::arith::curve::chord_x;
-use crate::arith::{Affine, Point};
 use crate::backend::Job;
 use crate::backend::element::Tight;
 use crate::backend::lanes::{Field, Word};
@@ -18,12 +18,8 @@ struct Sums<'a> {
     differences: bool,
 }
 
-fn exact_sum(p: &Affine, q: &Affine) -> Option<Affine> {
-    Point::from(*p).add_affine_vartime(q).to_affine_vartime()
-}
-
 fn exact_prefix(p: &Affine, q: &Affine) -> Option<u64> {
-    exact_sum(p, q).map(|sum| sum.x.to_limbs()[3])
+    p.add_vartime(q).map(|sum| sum.x.to_limbs()[3])
 }
 
 impl Job for Sums<'_> {
@@ -111,7 +107,7 @@ impl Job for WholeSums<'_> {
         }
         let mut out: Vec<_> = sums.into_iter().map(Some).collect();
         for i in equal_x.into_iter().filter(|&i| i < self.0.len()) {
-            out[i] = exact_sum(self.0[i][0], self.0[i][1]);
+            out[i] = self.0[i][0].add_vartime(self.0[i][1]);
         }
         out
     }
