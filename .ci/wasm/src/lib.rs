@@ -76,7 +76,7 @@ mod scan {
         let rows =
             Rows::new(Tweaks::Compressed(&tweaks), &offsets, Outputs::Keys(&outputs)).unwrap();
         for (row, payment) in wallet.scan(&Scanner::default(), &rows).unwrap() {
-            give(&[rows.keys(row).unwrap()[payment.output], payment.tweak.to_be_bytes()].concat());
+            give(&[rows.keys(row).unwrap()[payment.output], payment.priv_key_tweak.to_be_bytes()].concat());
         }
     }
 }

@@ -52,7 +52,11 @@
 #define KOBLITZ_NO_LABEL -1
 
 // The outcome of a call. Later versions may add failures.
-typedef enum koblitz_status {
+enum koblitz_status
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
     // Success.
     KOBLITZ_OK = 0,
     // A well-formed signature does not verify.
@@ -79,9 +83,16 @@ typedef enum koblitz_status {
     KOBLITZ_INVALID_ARGUMENT = 11,
     // The result does not fit. The room that it needs has been stored.
     KOBLITZ_BUFFER_TOO_SMALL = 12,
-    // A bug in koblitz.
+    // A bug in koblitz. As a verdict: the call stopped before this item.
     KOBLITZ_INTERNAL_ERROR = 13,
-} koblitz_status;
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum koblitz_status koblitz_status;
+#else
+typedef int32_t koblitz_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
 
 // A secret key, with its public key.
 typedef struct koblitz_secret_key koblitz_secret_key;
@@ -145,6 +156,8 @@ typedef struct koblitz_payment {
     size_t output;
     // The label that was paid, or `KOBLITZ_NO_LABEL`. 0 is change.
     int64_t label;
+    // BIP-352's k: its number among the transaction's payments to the wallet.
+    uint32_t k;
     // Added to the wallet's secret spend key, this gives the output's secret key.
     uint8_t priv_key_tweak[32];
 } koblitz_payment;
@@ -185,159 +198,159 @@ const char *koblitz_backend(void);
 
 // Verifies `count` signatures on the SIMD lanes, and stores for each what the single call would
 // return. Returns `KOBLITZ_OK` if all are valid, and `KOBLITZ_INCORRECT_SIGNATURE` if not.
-// `flags` is 0 or `KOBLITZ_ACCEPT_HIGH_S`.
+// After any other result the verdicts are incomplete. `flags` is 0 or `KOBLITZ_ACCEPT_HIGH_S`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_ecdsa_verify_batch(enum koblitz_status *verdicts,
-                                               const struct koblitz_ecdsa_item *items,
-                                               size_t count,
-                                               uint32_t flags);
+koblitz_status koblitz_ecdsa_verify_batch(koblitz_status *verdicts,
+                                          const struct koblitz_ecdsa_item *items,
+                                          size_t count,
+                                          uint32_t flags);
 
 // As `koblitz_ecdsa_verify_batch`, for Schnorr signatures. Each verdict is exact: nothing is
 // random or probabilistic.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_schnorr_verify_batch(enum koblitz_status *verdicts,
-                                                 const struct koblitz_schnorr_item *items,
-                                                 size_t count);
+koblitz_status koblitz_schnorr_verify_batch(koblitz_status *verdicts,
+                                            const struct koblitz_schnorr_item *items,
+                                            size_t count);
 
 // Makes a key from 32 big-endian bytes. Draw them from the operating system's generator.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_secret_key_new(struct koblitz_secret_key **key,
-                                           const uint8_t secret[32]);
+koblitz_status koblitz_secret_key_new(struct koblitz_secret_key **key,
+                                      const uint8_t secret[32]);
 
 // Wipes and frees a key. Null is ignored.
 void koblitz_secret_key_free(struct koblitz_secret_key *key);
 
 // Copies the secret out. Wiping the copy is up to the caller.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_secret_key_export(uint8_t secret[32],
-                                              const struct koblitz_secret_key *key);
+koblitz_status koblitz_secret_key_export(uint8_t secret[32],
+                                         const struct koblitz_secret_key *key);
 
 // Makes the key `key` + `tweak`. With a wallet's secret spend key and a payment's
 // `priv_key_tweak`, that is the key of the output.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_secret_key_add_tweak(struct koblitz_secret_key **sum,
-                                                 const struct koblitz_secret_key *key,
-                                                 const uint8_t tweak[32]);
+koblitz_status koblitz_secret_key_add_tweak(struct koblitz_secret_key **sum,
+                                            const struct koblitz_secret_key *key,
+                                            const uint8_t tweak[32]);
 
 // Makes the key that signs for the result of `koblitz_x_only_add_tweak`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_secret_key_add_x_only_tweak(struct koblitz_secret_key **sum,
-                                                        const struct koblitz_secret_key *key,
-                                                        const uint8_t tweak[32]);
+koblitz_status koblitz_secret_key_add_x_only_tweak(struct koblitz_secret_key **sum,
+                                                   const struct koblitz_secret_key *key,
+                                                   const uint8_t tweak[32]);
 
 // Writes the public key: x-only, compressed or uncompressed, as `size` is 32, 33 or 65.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_public_key(uint8_t *public_key,
-                                       size_t size,
-                                       const struct koblitz_secret_key *key);
+koblitz_status koblitz_public_key(uint8_t *public_key,
+                                  size_t size,
+                                  const struct koblitz_secret_key *key);
 
 // Checks a public key, and writes it in the form that `size` selects: 32, 33 or 65.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_public_key_convert(uint8_t *converted,
-                                               size_t size,
-                                               const uint8_t *public_key,
-                                               size_t public_key_size);
+koblitz_status koblitz_public_key_convert(uint8_t *converted,
+                                          size_t size,
+                                          const uint8_t *public_key,
+                                          size_t public_key_size);
 
 // Writes `public_key` + `tweak` * G, compressed. The time taken depends on `tweak`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_public_key_add_tweak(uint8_t sum[33],
-                                                 const uint8_t *public_key,
-                                                 size_t public_key_size,
-                                                 const uint8_t tweak[32]);
+koblitz_status koblitz_public_key_add_tweak(uint8_t sum[33],
+                                            const uint8_t *public_key,
+                                            size_t public_key_size,
+                                            const uint8_t tweak[32]);
 
 // As `koblitz_public_key_add_tweak`, for an x-only key, as in Taproot. The lowest bit of `sum[0]`
 // is the parity, and the x-only result follows.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_x_only_add_tweak(uint8_t sum[33],
-                                             const uint8_t x_only[32],
-                                             const uint8_t tweak[32]);
+koblitz_status koblitz_x_only_add_tweak(uint8_t sum[33],
+                                        const uint8_t x_only[32],
+                                        const uint8_t tweak[32]);
 
 // Writes the SHA-256 of the compressed point `key` * `public_key`, as libsecp256k1 does.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_ecdh(uint8_t secret[32],
-                                 const uint8_t *public_key,
-                                 size_t public_key_size,
-                                 const struct koblitz_secret_key *key);
+koblitz_status koblitz_ecdh(uint8_t secret[32],
+                            const uint8_t *public_key,
+                            size_t public_key_size,
+                            const struct koblitz_secret_key *key);
 
 // Computes a transaction's tweak from all of its inputs, or returns `KOBLITZ_NO_TWEAK`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_tweak(uint8_t tweak[33],
-                                  const struct koblitz_input *inputs,
-                                  size_t input_count);
+koblitz_status koblitz_tweak(uint8_t tweak[33],
+                             const struct koblitz_input *inputs,
+                             size_t input_count);
 
 // Finds the payments to all the wallets, ordered by row, wallet and output. It writes all of
 // them or none. One wallet has at most `output_count`. A few thousand rows a call suit best.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_scan(struct koblitz_payment *payments,
-                                 size_t capacity,
-                                 struct koblitz_scan_report *report,
-                                 struct koblitz_wallet *const *wallets,
-                                 size_t wallet_count,
-                                 const struct koblitz_rows *rows);
+koblitz_status koblitz_scan(struct koblitz_payment *payments,
+                            size_t capacity,
+                            struct koblitz_scan_report *report,
+                            struct koblitz_wallet *const *wallets,
+                            size_t wallet_count,
+                            const struct koblitz_rows *rows);
 
 // Signs with the RFC 6979 nonce, and writes r and a low s. `flags` is 0 or `KOBLITZ_LOW_R`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_ecdsa_sign(uint8_t signature[64],
-                                       const uint8_t digest[32],
-                                       const struct koblitz_secret_key *key,
-                                       uint32_t flags);
+koblitz_status koblitz_ecdsa_sign(uint8_t signature[64],
+                                  const uint8_t digest[32],
+                                  const struct koblitz_secret_key *key,
+                                  uint32_t flags);
 
 // Returns `KOBLITZ_OK` if the signature is valid. `flags` is 0 or `KOBLITZ_ACCEPT_HIGH_S`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_ecdsa_verify(const uint8_t signature[64],
-                                         const uint8_t digest[32],
-                                         const uint8_t *public_key,
-                                         size_t public_key_size,
-                                         uint32_t flags);
+koblitz_status koblitz_ecdsa_verify(const uint8_t signature[64],
+                                    const uint8_t digest[32],
+                                    const uint8_t *public_key,
+                                    size_t public_key_size,
+                                    uint32_t flags);
 
 // Parses DER with no sighash byte. `flags` is 0 or `KOBLITZ_LAX_DER`.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_ecdsa_from_der(uint8_t signature[64],
-                                           const uint8_t *der,
-                                           size_t der_size,
-                                           uint32_t flags);
+koblitz_status koblitz_ecdsa_from_der(uint8_t signature[64],
+                                      const uint8_t *der,
+                                      size_t der_size,
+                                      uint32_t flags);
 
 // Writes strict DER, and stores its length.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_ecdsa_to_der(uint8_t der[72],
-                                         size_t *der_size,
-                                         const uint8_t signature[64]);
+koblitz_status koblitz_ecdsa_to_der(uint8_t der[72],
+                                    size_t *der_size,
+                                    const uint8_t signature[64]);
 
 // Signs as BIP-340 says. `aux_rand` should be fresh random bytes; zeros are allowed.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_schnorr_sign(uint8_t signature[64],
-                                         const uint8_t *message,
-                                         size_t message_size,
-                                         const struct koblitz_secret_key *key,
-                                         const uint8_t aux_rand[32]);
+koblitz_status koblitz_schnorr_sign(uint8_t signature[64],
+                                    const uint8_t *message,
+                                    size_t message_size,
+                                    const struct koblitz_secret_key *key,
+                                    const uint8_t aux_rand[32]);
 
 // Returns `KOBLITZ_OK` if the signature is valid.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_schnorr_verify(const uint8_t signature[64],
-                                           const uint8_t *message,
-                                           size_t message_size,
-                                           const uint8_t x_only[32]);
+koblitz_status koblitz_schnorr_verify(const uint8_t signature[64],
+                                      const uint8_t *message,
+                                      size_t message_size,
+                                      const uint8_t x_only[32]);
 
 // A static string that explains a `koblitz_status`.
 const char *koblitz_status_message(int status);
 
 // Makes a wallet, with its own copy of the scan key. The change label, 0, is always added.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_wallet_new(struct koblitz_wallet **wallet,
-                                       const struct koblitz_secret_key *scan_key,
-                                       const uint8_t spend_public_key[33],
-                                       const uint32_t *labels,
-                                       size_t label_count);
+koblitz_status koblitz_wallet_new(struct koblitz_wallet **wallet,
+                                  const struct koblitz_secret_key *scan_key,
+                                  const uint8_t spend_public_key[33],
+                                  const uint32_t *labels,
+                                  size_t label_count);
 
 // Makes a wallet from an `sp(...)` descriptor, with labels up to its highest. On
 // `KOBLITZ_INVALID_DESCRIPTOR`, `reason` gets as much of the cause as fits, and a closing zero.
 // It quotes no key.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_wallet_from_descriptor(struct koblitz_wallet **wallet,
-                                                   const char *descriptor,
-                                                   size_t descriptor_size,
-                                                   char *reason,
-                                                   size_t reason_capacity);
+koblitz_status koblitz_wallet_from_descriptor(struct koblitz_wallet **wallet,
+                                              const char *descriptor,
+                                              size_t descriptor_size,
+                                              char *reason,
+                                              size_t reason_capacity);
 
 // Wipes and frees a wallet. Null is ignored.
 void koblitz_wallet_free(struct koblitz_wallet *wallet);
@@ -345,10 +358,10 @@ void koblitz_wallet_free(struct koblitz_wallet *wallet);
 // Writes the address for one of the wallet's labels or `KOBLITZ_NO_LABEL`, and a closing zero.
 // Label 0 is for the wallet's own change: never hand it out.
 KOBLITZ_MUST_USE
-enum koblitz_status koblitz_wallet_address(char address[120],
-                                           const struct koblitz_wallet *wallet,
-                                           uint32_t network,
-                                           int64_t label);
+koblitz_status koblitz_wallet_address(char address[120],
+                                      const struct koblitz_wallet *wallet,
+                                      uint32_t network,
+                                      int64_t label);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -43,8 +43,8 @@ fn verify_all<I, T>(
     parse: impl Fn(&[I]) -> Result<Vec<Result<T>>>,
     verify: impl Fn(&[T]) -> Vec<std::result::Result<(), Error>>,
 ) -> Result {
-    // A call that stops early must leave no verdict that reads as valid.
-    (0..count).try_for_each(|at| verdicts.write_at(at, &[Status::IncorrectSignature]))?;
+    // A call that stops early must leave no verdict that reads as valid, or as invalid.
+    (0..count).try_for_each(|at| verdicts.write_at(at, &[Status::InternalError]))?;
     let mut outcome = Ok(());
     for (nth, chunk) in items?.chunks(CHUNK).enumerate() {
         let mut sound = Vec::with_capacity(chunk.len());
@@ -63,7 +63,7 @@ fn verify_all<I, T>(
 
 /// Verifies `count` signatures on the SIMD lanes, and stores for each what the single call would
 /// return. Returns `KOBLITZ_OK` if all are valid, and `KOBLITZ_INCORRECT_SIGNATURE` if not.
-/// `flags` is 0 or `KOBLITZ_ACCEPT_HIGH_S`.
+/// After any other result the verdicts are incomplete. `flags` is 0 or `KOBLITZ_ACCEPT_HIGH_S`.
 #[unsafe(no_mangle)]
 #[must_use]
 pub unsafe extern "C" fn koblitz_ecdsa_verify_batch(

@@ -60,6 +60,8 @@ pub struct Payment {
     pub output: usize,
     /// The label that was paid, or `KOBLITZ_NO_LABEL`. 0 is change.
     pub label: i64,
+    /// BIP-352's k: its number among the transaction's payments to the wallet.
+    pub k: u32,
     /// Added to the wallet's secret spend key, this gives the output's secret key.
     pub priv_key_tweak: [u8; 32],
 }
@@ -150,7 +152,8 @@ fn scan(wallets: &[&sp::Wallet], rows: &sp::Rows) -> std::result::Result<Vec<Pay
             row: hit.row,
             output: offsets[hit.row] as usize + payment.output,
             label: payment.label.map_or(KOBLITZ_NO_LABEL, i64::from),
-            priv_key_tweak: payment.tweak.to_be_bytes(),
+            k: payment.k,
+            priv_key_tweak: payment.priv_key_tweak.to_be_bytes(),
         }));
     }
     Ok(found)

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use koblitz::Error;
 
 /// The outcome of a call. Later versions may add failures.
-#[repr(C)]
+#[repr(i32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     /// Success.
@@ -35,7 +35,7 @@ pub enum Status {
     InvalidArgument = 11,
     /// The result does not fit. The room that it needs has been stored.
     BufferTooSmall = 12,
-    /// A bug in koblitz.
+    /// A bug in koblitz. As a verdict: the call stopped before this item.
     InternalError = 13,
 }
 

@@ -67,8 +67,7 @@ pub unsafe extern "C" fn koblitz_wallet_from_descriptor(
             let _ = reason.write_text(&cause[..fits]);
             Status::InvalidDescriptor
         })?;
-        let (scan, labels) = (parsed.scan_key().clone(), 0..=parsed.max_label().unwrap_or(0));
-        wallet.give(Wallet(silent_payments::Wallet::new(scan, parsed.spend_key(), labels)?))
+        wallet.give(Wallet(parsed.wallet()?))
     })
 }
 
@@ -100,7 +99,7 @@ pub unsafe extern "C" fn koblitz_wallet_address(
             _ => return Err(Status::InvalidArgument),
         };
         let address = match u32::try_from(label) {
-            Ok(label) => wallet.labeled_address(network, label)?,
+            Ok(label) => wallet.labelled_address(network, label)?,
             Err(_) if label == KOBLITZ_NO_LABEL => wallet.address(network),
             Err(_) => return Err(Status::UnknownLabel),
         };

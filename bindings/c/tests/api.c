@@ -128,7 +128,7 @@ static void ecdsa(koblitz_secret_key *key) {
 
     items[4].digest = NULL;
     FAILS(NULL_POINTER, koblitz_ecdsa_verify_batch(verdicts, items, 5, 0));
-    REQUIRE(verdicts[0] != KOBLITZ_OK);
+    REQUIRE(verdicts[0] == KOBLITZ_INTERNAL_ERROR);
     OK(koblitz_ecdsa_verify_batch(NULL, NULL, 0, 0));
 }
 

@@ -83,14 +83,6 @@ mod tests {
         fn find(&self, _: &[&ScanKeys], _: &Rows) -> std::result::Result<Vec<Hit>, ScanError> {
             Err(ScanError::Failed("the device is gone".into()))
         }
-
-        fn prefers_keys(&self, _: &[&ScanKeys]) -> bool {
-            false
-        }
-
-        fn batch_rows(&self) -> usize {
-            1
-        }
     }
 
     #[test]

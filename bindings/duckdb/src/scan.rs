@@ -67,7 +67,7 @@ fn scan(chunk: &Chunk) -> Result<Values> {
         Values::blobs(all().map(|(_, key)| Some(key))),
         Values::Integers(all().map(|(payment, _)| Some(payment.k as i32)).collect()),
         Values::BigInts(all().map(|(payment, _)| payment.label.map(i64::from)).collect()),
-        Values::blobs(all().map(|(payment, _)| Some(payment.tweak.to_be_bytes()))),
+        Values::blobs(all().map(|(payment, _)| Some(payment.priv_key_tweak.to_be_bytes()))),
     ];
     Ok(Values::Lists(lengths, Box::new(Values::Structs(fields))))
 }

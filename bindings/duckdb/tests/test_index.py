@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import REGTEST, ROOT, TARGET, Regtest, column, connect, needs_1_4_4
+from harness import REGTEST, ROOT, TARGET, Regtest, column, connect, error, needs_1_4_4
 from model import raw, scalar
 
 KOBLITZ = Path(os.environ.get("KOBLITZ_BINARY", TARGET / "debug/koblitz"))
@@ -31,6 +31,8 @@ def test_the_manuals_query(rows: str) -> None:
     known = {(r["height"], r["txid"], r["vout"], r["value"]) for r in regtest.payments}
     assert {tuple(map(str, row[:4])) for row in found} < known
     assert {row[4] for row in found} == {None, 0, 1}
+    mixed = f"(SELECT * REPLACE (if(height = 104, NULL, output_keys) AS output_keys) FROM {rows})"
+    assert "only prefixes" in error(connect("koblitz"), query.replace(rows, mixed), regtest.descriptor)
 
 
 def test_scan_silent_payments_finds_their_transactions(rows: str) -> None:

@@ -46,7 +46,7 @@ def test_u6_a_spend_key_off_the_curve_matches_nothing(db: Connection, function: 
         ("ufsecp_scan", 1, ""),
         ("ufsecp_scan", 2, ", batch_size := 50000"),
         ("ufsecp_scan", 16, ""),
-        ("cudasp_scan", 16, ", batch_size := 50000"),
+        ("cudasp_scan", 16, ", batch_size := 50000, backend := 'cpu'"),
     ],
 )
 def test_u7_each_of_200000_rows_comes_back(function: str, threads: int, option: str) -> None:

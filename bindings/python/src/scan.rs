@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrow;
-use crate::error::{raise, raise_chain};
+use crate::error::{raise, raise_chain, small};
 use crate::wallet::{Wallet, hex};
 
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
@@ -54,19 +54,22 @@ impl Job {
     #[new]
     fn new(
         wallets: Vec<Bound<Wallet>>,
-        from_height: Option<u32>,
-        to_height: Option<u32>,
-        threads: Option<usize>,
+        from_height: Option<i64>,
+        to_height: Option<i64>,
+        threads: Option<i64>,
         backend: Option<&str>,
     ) -> PyResult<Self> {
         type Job = koblitz_chain::Job;
+        let height = |height: Option<i64>| height.map(|h| small(h, "a height")).transpose();
+        let (from_height, to_height) = (height(from_height)?, height(to_height)?);
+        let threads = threads.map(|threads| usize::try_from(threads).unwrap_or(0));
         if threads.is_some_and(|threads| !(1..=Job::MAX_THREADS).contains(&threads)) {
             return Err(raise(format!("threads must be from 1 to {}", Job::MAX_THREADS)));
         }
         let backend = backend.map(str::parse::<Backend>).transpose().map_err(raise)?;
         let job = Job::new().backend(backend.unwrap_or_default());
-        let job = from_height.into_iter().fold(job, Job::from);
-        let job = to_height.into_iter().fold(job, Job::to);
+        let job = from_height.into_iter().fold(job, Job::from_height);
+        let job = to_height.into_iter().fold(job, Job::to_height);
         let job = threads.into_iter().fold(job, Job::threads);
         Ok(Self { job, wallets: wallets.iter().map(|wallet| wallet.get().0.clone()).collect() })
     }

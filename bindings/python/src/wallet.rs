@@ -8,7 +8,7 @@ use koblitz_chain::NamedWallet;
 use pyo3::prelude::*;
 use zeroize::Zeroizing;
 
-use crate::error::{raise, raise_chain};
+use crate::error::{raise, raise_chain, small};
 
 /// All that is needed to find silent payments, but not to spend them.
 ///
@@ -25,7 +25,12 @@ pub fn hex(bytes: &[u8; 32]) -> String {
 /// Stops just past the limit, so that an endless iterable is refused too.
 fn label_list(labels: Option<&Bound<PyAny>>) -> PyResult<Vec<u32>> {
     let Some(labels) = labels else { return Ok(vec![]) };
-    labels.try_iter()?.take(MAX_LABELS + 1).map(|label| label?.extract()).collect()
+    let labels =
+        labels.try_iter()?.take(MAX_LABELS + 1).map(|label| small(label?.extract()?, "a label"));
+    match labels.collect::<PyResult<Vec<_>>>()? {
+        labels if labels.len() <= MAX_LABELS => Ok(labels),
+        _ => Err(raise(koblitz::Error::TooManyLabels { limit: MAX_LABELS })),
+    }
 }
 
 #[pymethods]
@@ -75,14 +80,14 @@ impl Wallet {
     ///
     /// `network` is needed only if the wallet's file does not say.
     #[pyo3(signature = (label = None, *, network = None))]
-    fn address(&self, label: Option<u32>, network: Option<&str>) -> PyResult<String> {
+    fn address(&self, label: Option<i64>, network: Option<&str>) -> PyResult<String> {
         let given = network.map(str::parse::<koblitz_chain::Network>).transpose().map_err(raise)?;
         let network: Network = (given.map(|network| network.addresses()).or(self.0.network()))
             .ok_or_else(|| {
                 raise("the wallet does not say which network it is for: pass network=")
             })?;
-        let address = match label {
-            Some(label) => self.0.wallet().labeled_address(network, label).map_err(raise)?,
+        let address = match label.map(|label| small(label, "a label")).transpose()? {
+            Some(label) => self.0.wallet().labelled_address(network, label).map_err(raise)?,
             None => self.0.wallet().address(network),
         };
         Ok(address.to_string())

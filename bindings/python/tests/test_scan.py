@@ -43,6 +43,9 @@ def test_a_list_names_its_wallets_and_labels_count(wallet: Wallet, index: Path) 
     names = koblitz.scan(index, [bare, full])["wallet"].to_pylist()
     assert 0 < names.count("bare") < names.count("full") == 37
     assert koblitz.scan(index, [wallet], to_height=5).column_names[-1] == "wallet"
+    nameless = [Wallet.from_descriptor(DESCRIPTOR), bare, Wallet.from_descriptor(DESCRIPTOR)]
+    names = koblitz.scan(index, nameless)["wallet"].unique().to_pylist()
+    assert names == ["wallet#0", "bare", "wallet#2"]
 
 
 @pytest.mark.parametrize("binary", [None, pa.binary(), pa.large_binary(), pa.binary_view()])
@@ -99,6 +102,7 @@ def test_arrow_data_is_not_copied(wallet: Wallet, long_index: Path) -> None:
         ("tweak_key", None, "`tweak_key`: row 20: the value is null"),
         ("txid", b"", "`txid`: row 20: expected 32 bytes, found 0"),
         ("height", -1, "`height`: row 20: -1 is out of range"),
+        ("outputs", None, "row 20: `outputs` and `output_keys` disagree"),
     ],
 )
 def test_a_bad_row_is_named(rows: Any, wallet: Wallet, name: str, value: Any, message: str) -> None:
@@ -121,6 +125,8 @@ def test_bad_arguments(rows: Any, wallet: Wallet, index: Path) -> None:
         (index / "absent", wallet, {}, FileNotFoundError, "absent"),
         (index, wallet, {"to_height": 115}, koblitz.Error, "heights 0 to 114.*from_height"),
         (index, wallet, {"threads": 0}, koblitz.Error, "from 1 to 1024"),
+        (index, wallet, {"threads": -1}, koblitz.Error, "from 1 to 1024"),
+        (index, wallet, {"from_height": -1}, koblitz.Error, "a height must be from 0"),
         (index, wallet, {"backend": "fast"}, koblitz.Error, "portable"),
     ]
     for source, wallets, options, kind, message in cases:
@@ -175,8 +181,11 @@ def test_wallets_keep_their_secrets(wallet: Wallet) -> None:
         assert SCAN_WIF[:12] not in str(raised.value)
     with pytest.raises(koblitz.Error, match="does not scan for label 2"):
         wallet.address(2)
-    with pytest.raises(koblitz.Error, match="at most"):
-        Wallet.from_descriptor(DESCRIPTOR, labels=range(sys.maxsize))
+    for labels in range(sys.maxsize), [0] * (2**20 + 1) + [7]:
+        with pytest.raises(koblitz.Error, match="at most"):
+            Wallet.from_descriptor(DESCRIPTOR, labels=labels)
+    with pytest.raises(koblitz.Error, match="a label must be from 0"):
+        wallet.address(-1)
 
 
 def test_the_manuals_samples(index: Path, monkeypatch: pytest.MonkeyPatch) -> None:

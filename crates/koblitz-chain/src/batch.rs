@@ -24,6 +24,7 @@ pub struct BlockInfo {
 
 /// A taproot output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Output {
     /// Its index in the transaction, if known.
     pub vout: Option<u32>,
@@ -31,6 +32,13 @@ pub struct Output {
     pub key: [u8; 32],
     /// The amount in satoshis, if known.
     pub value: Option<u64>,
+}
+
+impl Output {
+    /// An output with this key, and whatever else is known of it.
+    pub fn new(key: [u8; 32], vout: Option<u32>, value: Option<u64>) -> Self {
+        Self { vout, key, value }
+    }
 }
 
 /// Unvalidated tweaks: the engine checks them.
@@ -102,9 +110,8 @@ impl Batch {
 
     /// Appends a row. The tweak is a compressed point, which is checked when it is used.
     ///
-    /// # Panics
-    ///
-    /// If the batch came from a source that stores tweaks or outputs in another form.
+    /// A batch from a source becomes a plain table, which vouches for no block. If it has only
+    /// prefixes, the new row keeps only those too.
     pub fn push(
         &mut self,
         txid: Hash256,
@@ -112,20 +119,79 @@ impl Batch {
         tweak: [u8; 33],
         outputs: impl IntoIterator<Item = Output>,
     ) {
-        let (TweakColumn::Compressed(tweaks), OutputColumn::Keys(keys)) =
-            (&mut self.tweaks, &mut self.outputs)
-        else {
-            panic!("rows can be added only to a batch made by `Batch::new`");
-        };
-        for output in outputs {
-            keys.push(output.key);
-            self.vouts.push(output.vout);
-            self.values.push(output.value);
+        self.blocks.clear();
+        match &mut self.tweaks {
+            TweakColumn::Compressed(tweaks) => tweaks.push(tweak),
+            TweakColumn::Raw(_) => {
+                let tweaks = self.rows().map(Row::tweak).chain([tweak]).collect();
+                self.tweaks = TweakColumn::Compressed(tweaks);
+            }
         }
-        tweaks.push(tweak);
-        self.offsets.push(u32::try_from(keys.len()).expect("under 2^32 outputs in a batch"));
+        let end = match &mut self.outputs {
+            OutputColumn::Keys(keys) => {
+                for output in outputs {
+                    keys.push(output.key);
+                    self.vouts.push(output.vout);
+                    self.values.push(output.value);
+                }
+                keys.len()
+            }
+            OutputColumn::Prefixes(prefixes) => {
+                prefixes.extend(outputs.into_iter().map(|output| prefix(&output.key)));
+                prefixes.len()
+            }
+        };
+        self.offsets.push(u32::try_from(end).expect("under 2^32 outputs in a batch"));
         self.txids.push(txid);
         self.heights.push(height);
+    }
+
+    /// Copies `rows` of `from`, lean or not, to the end. `self` is empty or has the same form.
+    pub(crate) fn append(&mut self, from: &Self, rows: Range<usize>) {
+        use OutputColumn::{Keys, Prefixes};
+        use TweakColumn::{Compressed, Raw};
+
+        let outputs = from.offsets[rows.start] as usize..from.offsets[rows.end] as usize;
+        let (old_start, new_start) = (from.offsets[rows.start], self.offsets[self.len()]);
+        let was_empty = self.is_empty();
+        match (&mut self.tweaks, &from.tweaks) {
+            (Raw(to), Raw(from)) => to.extend_from_slice(&from[rows.clone()]),
+            (Compressed(to), Compressed(from)) => to.extend_from_slice(&from[rows.clone()]),
+            _ if !was_empty => unreachable!("two forms of tweak in one batch"),
+            (to, Raw(from)) => *to = Raw(from[rows.clone()].to_vec()),
+            (to, Compressed(from)) => *to = Compressed(from[rows.clone()].to_vec()),
+        }
+        match (&mut self.outputs, &from.outputs) {
+            (Keys(to), Keys(from)) => to.extend_from_slice(&from[outputs.clone()]),
+            (Prefixes(to), Prefixes(from)) => to.extend_from_slice(&from[outputs.clone()]),
+            // Parquet does not tell the form of a row group without outputs.
+            _ if outputs.is_empty() && !was_empty => {}
+            _ if new_start > 0 => unreachable!("two forms of output in one batch"),
+            (to, Keys(from)) => *to = Keys(from[outputs.clone()].to_vec()),
+            (to, Prefixes(from)) => *to = Prefixes(from[outputs.clone()].to_vec()),
+        }
+        let ends = &from.offsets[rows.start + 1..=rows.end];
+        self.offsets.extend(ends.iter().map(|end| end - old_start + new_start));
+        self.heights.extend_from_slice(from.heights.get(rows.clone()).unwrap_or_default());
+        if !from.is_lean() {
+            self.txids.extend_from_slice(&from.txids[rows]);
+            if from.has_keys() {
+                self.vouts.extend_from_slice(&from.vouts[outputs.clone()]);
+                self.values.extend_from_slice(&from.values[outputs]);
+            }
+        }
+    }
+
+    /// The rows with these ascending numbers.
+    pub(crate) fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let mut kept = Self::new();
+        rows.into_iter().for_each(|row| kept.append(self, row..row + 1));
+        kept
+    }
+
+    /// Whether the outputs are whole keys.
+    pub(crate) fn has_keys(&self) -> bool {
+        matches!(self.outputs, OutputColumn::Keys(_))
     }
 
     /// The number of rows.
@@ -133,14 +199,9 @@ impl Batch {
         self.offsets.len() - 1
     }
 
-    /// Whether there are no rows. There may still be blocks.
+    /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
-    }
-
-    /// The blocks that the rows came from, those without rows included. Tables have none.
-    pub fn blocks(&self) -> &[BlockInfo] {
-        &self.blocks
     }
 
     /// The rows, in order.

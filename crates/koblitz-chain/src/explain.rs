@@ -5,7 +5,7 @@ use koblitz::silent_payments::{Eligibility, K_MAX, NoTweak, Scanner};
 
 use crate::scan::{payments, tweak_point};
 use crate::source::{Columns, Read, Unit};
-use crate::{Batch, Error, Hash256, Job, NamedWallet, Output, Progress, Received, Result, Source};
+use crate::{Batch, Error, Hash256, Job, NamedWallet, Output, Payment, Progress, Result, Source};
 
 /// An input, and what it adds to its transaction's tweak.
 #[derive(Clone, Debug)]
@@ -46,7 +46,7 @@ pub struct Explanation {
     /// The first eight bytes of each taproot output's key, if the source has no more.
     pub prefixes: Vec<u64>,
     /// The outputs that pay the wallet.
-    pub payments: Vec<Received>,
+    pub payments: Vec<Payment>,
     /// The keys, one of which a further payment would need: unlabelled, then for each label.
     pub expected: Vec<Expected>,
 }

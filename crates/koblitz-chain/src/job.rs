@@ -54,13 +54,13 @@ impl Job {
     }
 
     /// Starts at this height. A source of blocks that lacks it is an error.
-    pub fn from(mut self, height: u32) -> Self {
+    pub fn from_height(mut self, height: u32) -> Self {
         self.from = Some(height);
         self
     }
 
     /// Ends with this height. A source of blocks that lacks it is an error.
-    pub fn to(mut self, height: u32) -> Self {
+    pub fn to_height(mut self, height: u32) -> Self {
         self.to = Some(height);
         self
     }
@@ -108,7 +108,8 @@ impl Job {
 
     pub(crate) fn request(&self, unit_rows: usize) -> Request {
         let (from, to, threads, cancel) = (self.from, self.to, self.threads, self.cancel.clone());
-        Request { from, to, birth: None, threads, unit_rows: unit_rows.max(1), cancel }
+        let (birth, lowest_birth, unit_rows) = (None, None, unit_rows.max(1));
+        Request { from, to, birth, lowest_birth, threads, unit_rows, cancel }
     }
 
     pub(crate) fn read(&self, columns: Columns) -> Read {

@@ -41,17 +41,18 @@ pub use hash::Hash256;
 pub use index::{Index, IndexEvent, IndexWriter};
 pub use job::Job;
 pub use network::Network;
-pub use node::{Node, NodeOptions, RpcError};
+pub use node::{Node, NodeOptions};
 pub use pipeline::Cancel;
-pub use scan::{Found, Received};
+pub use scan::{Found, Payment};
 pub use source::{Source, SourceOptions};
 pub use summary::{Progress, Summary};
-pub use text::printable;
 pub use wallet::NamedWallet;
 
-/// What the Python package needs. Exempt from every compatibility promise.
+/// What our other crates need. Exempt from every compatibility promise.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::index::memory::{Array, Chunk, Visit, source};
-    pub use crate::index::split;
+    pub use crate::index::{RECHECK, split};
+    pub use crate::node::RpcError;
+    pub use crate::text::printable;
 }

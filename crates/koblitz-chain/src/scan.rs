@@ -6,7 +6,7 @@ use koblitz::silent_payments::{self, Hit, Matcher, Scanner};
 use koblitz::{PublicKey, Scalar};
 
 use crate::job::engine_fault;
-use crate::source::{Columns, Request, Unit};
+use crate::source::{Columns, Unit};
 use crate::{
     Batch, Error, Hash256, Job, NamedWallet, Output, Progress, Result, Row, Source, Summary,
 };
@@ -27,13 +27,13 @@ pub struct Found {
     /// The transaction's tweak, compressed.
     pub tweak: [u8; 33],
     /// `None` for a candidate: the first eight bytes of one of its keys are the expected ones.
-    pub payment: Option<Received>,
+    pub payment: Option<Payment>,
 }
 
 /// An output that pays a wallet.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Received {
+pub struct Payment {
     /// The output.
     pub output: Output,
     /// Its number among the transaction's payments to this wallet.
@@ -48,8 +48,8 @@ impl Job {
     /// Scans the source for all the wallets at once.
     ///
     /// `each` is called once a batch, with what it held (often nothing), by transaction, then
-    /// wallet, then output. Without [`from`](Self::from), a chain is scanned from the earliest
-    /// birth height if every wallet has one.
+    /// wallet, then output. Without [`from_height`](Self::from_height), a chain is scanned from the
+    /// earliest birth height if every wallet has one.
     pub fn scan(
         &self,
         source: &mut Source,
@@ -64,7 +64,7 @@ impl Job {
         let matcher: &dyn Matcher = self.matcher.as_deref().unwrap_or(&scanner);
         let keys: Vec<_> = wallets.iter().map(|named| named.wallet().keys()).collect();
         let columns = if matcher.prefers_keys(&keys) { Columns::Keys } else { Columns::Prefixes };
-        let request = Request { birth: birth(&wallets), ..self.request(matcher.batch_rows()) };
+        let request = self.request(matcher.batch_rows()).for_wallets(&wallets);
 
         let work = |unit: &mut dyn Unit, batch: Batch| {
             let (rows, mut hits) = (batch.engine_rows()?, vec![]);
@@ -93,11 +93,6 @@ impl Job {
         }
         Ok(summary)
     }
-}
-
-/// The height below which none of the wallets was paid, if they all say.
-pub(crate) fn birth(wallets: &[&NamedWallet]) -> Option<u32> {
-    wallets.iter().map(|named| named.birth_height()).min().flatten()
 }
 
 /// Turns (row, wallet) hits, which are sorted, into payments.
@@ -144,15 +139,15 @@ pub(crate) fn payments(
     wallet: &NamedWallet,
     tweak: &PublicKey,
     outputs: &[Output],
-) -> Vec<Received> {
+) -> Vec<Payment> {
     let keys: Vec<_> = outputs.iter().map(|output| output.key).collect();
     let payments = wallet.wallet().payments(scanner, tweak, &keys).into_iter();
     payments
-        .map(|p| Received {
+        .map(|p| Payment {
             output: outputs[p.output],
             k: p.k,
             label: p.label,
-            priv_key_tweak: p.tweak,
+            priv_key_tweak: p.priv_key_tweak,
         })
         .collect()
 }
@@ -215,7 +210,8 @@ mod tests {
     #[test]
     fn wallets_beyond_one_pass_keep_their_places() {
         let wallets: Vec<_> = (0..=WALLETS_PER_PASS).map(|_| wallet()).collect();
-        let (found, _) = scan(Job::new().from(111).to(112), batches(), &wallets).unwrap();
+        let (found, _) =
+            scan(Job::new().from_height(111).to_height(112), batches(), &wallets).unwrap();
         let places = found.iter().map(|found| (found.height.unwrap(), found.wallet));
         assert!(
             places.eq([111, 112].into_iter().flat_map(|h| (0..wallets.len()).map(move |w| (h, w))))
@@ -228,12 +224,6 @@ mod tests {
         impl Matcher for Broken {
             fn find(&self, _: &[&ScanKeys], _: &Rows) -> Result<Vec<Hit>, ScanError> {
                 Err(ScanError::InvalidOffsets)
-            }
-            fn prefers_keys(&self, _: &[&ScanKeys]) -> bool {
-                false
-            }
-            fn batch_rows(&self) -> usize {
-                8
             }
         }
         let error = scan(Job::new().matcher(Arc::new(Broken)), batches(), &[wallet()]).unwrap_err();

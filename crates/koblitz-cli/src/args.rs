@@ -33,7 +33,7 @@ pub struct SourceArgs {
     #[arg(long, value_name = "H")]
     to: Option<u32>,
     /// Worker threads [default: all cores]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=Job::MAX_THREADS as i64))]
+    #[arg(long, value_name = "N", value_parser = threads_parser())]
     threads: Option<u16>,
     /// The arithmetic to use. `auto` is the fastest that this CPU has. `gpu`, `cuda`, `opencl` and
     /// `metal` send the scan keys to a GPU, where constant time is not promised
@@ -49,7 +49,21 @@ pub enum Hardware {
     Gpu(Selection),
 }
 
-fn backend_parser() -> impl TypedValueParser<Value = Hardware> {
+impl Hardware {
+    pub fn name(self) -> String {
+        match self {
+            Self::Auto => "auto".into(),
+            Self::Cpu(backend) => backend.to_string(),
+            Self::Gpu(selection) => selection.to_string(),
+        }
+    }
+}
+
+pub fn threads_parser() -> impl TypedValueParser<Value = u16> {
+    value_parser!(u16).range(1..=Job::MAX_THREADS as i64)
+}
+
+pub fn backend_parser() -> impl TypedValueParser<Value = Hardware> {
     let names = ["auto"].iter().chain(Backend::NAMES).chain(Selection::NAMES);
     PossibleValuesParser::new(names.copied()).try_map(|name| match name.parse() {
         Ok(selection) => Ok(Hardware::Gpu(selection)),
@@ -82,6 +96,10 @@ impl SourceArgs {
         options
     }
 
+    pub fn first_height(&self) -> Option<u32> {
+        self.from
+    }
+
     pub fn hardware(&self) -> Hardware {
         self.backend
     }
@@ -102,10 +120,10 @@ impl SourceArgs {
     pub fn cpu_job(&self) -> Job {
         let mut job = Job::new().backend(self.backend());
         if let Some(height) = self.from {
-            job = job.from(height);
+            job = job.from_height(height);
         }
         if let Some(height) = self.to {
-            job = job.to(height);
+            job = job.to_height(height);
         }
         if let Some(threads) = self.threads {
             job = job.threads(threads.into());

@@ -3,7 +3,8 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
 
-use koblitz_chain::{Error, ErrorKind, Result, Row, printable};
+use koblitz_chain::internals::printable;
+use koblitz_chain::{Error, ErrorKind, Result, Row};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {

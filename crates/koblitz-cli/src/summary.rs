@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use koblitz_chain::{Index, Summary, printable};
+use koblitz_chain::internals::printable;
+use koblitz_chain::{Index, Summary};
 
 /// Prints a line. A closed standard error is no reason to fail.
 pub fn say(line: &str) {
@@ -26,7 +27,9 @@ pub fn count(n: u64, noun: &str) -> String {
 /// Exactly what a job has read, as the object of a sentence.
 pub fn coverage(summary: &Summary) -> String {
     let rows = count(summary.rows, "tweak row");
-    let Some(heights) = &summary.heights else { return format!("{rows} with no heights") };
+    let Some(heights) = &summary.heights else {
+        return if summary.rows == 0 { rows } else { format!("{rows} with no heights") };
+    };
     let (first, last) = (*heights.start(), *heights.end());
     let range = if first == last {
         format!("height {first}")

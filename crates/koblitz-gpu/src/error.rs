@@ -11,6 +11,7 @@ pub enum Error {
     /// The name is none of [`Selection::NAMES`].
     UnknownName(String),
     /// This machine has no such driver or device.
+    #[non_exhaustive]
     Missing {
         /// What was asked for.
         selection: Selection,
@@ -18,6 +19,7 @@ pub enum Error {
         reason: String,
     },
     /// No device passed compilation and the self-test.
+    #[non_exhaustive]
     Unusable {
         /// The first one that was tried.
         device: Device,

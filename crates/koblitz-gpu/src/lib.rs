@@ -8,13 +8,20 @@
 //!
 //! ```no_run
 //! use koblitz::silent_payments::{Matcher, Rows, Wallet};
-//! use koblitz_gpu::Gpu;
+//! use koblitz::{Keypair, Message, ecdsa::HighS};
+//! use koblitz_gpu::{Gpu, Options};
 //!
-//! # fn scan(wallet: &Wallet, rows: &Rows) -> Result<(), Box<dyn std::error::Error>> {
+//! # fn work(wallet: &Wallet, rows: &Rows, message: Message, keypair: Keypair)
+//! # -> Result<(), Box<dyn std::error::Error>> {
+//! // Open it once, and share it among threads.
 //! let gpu = Gpu::open("gpu".parse()?)?;
 //! for hit in gpu.find(&[wallet.keys()], rows)? {
 //!     println!("row {} pays the wallet", hit.row);
 //! }
+//! let signature = gpu.sign_ecdsa(&[(message, &keypair)])[0];
+//!
+//! let items = [(signature, message, keypair.public_key())];
+//! assert_eq!(Options::new().verifier().verify_ecdsa(&items, HighS::Reject), [Ok(())]);
 //! # Ok(()) }
 //! ```
 

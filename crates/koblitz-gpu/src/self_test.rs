@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::gpu::Batch;
 use crate::plan::{Layout, Plan, put};
 use crate::pool::Worker;
-use crate::scan::{Entrant, Tile, prefix, raw};
+use crate::scan::{Entrant, Tile, prefix};
 use crate::sign::Requests;
 
 /// The key and the message of planted items. The key is public.
@@ -102,7 +102,7 @@ fn scan(worker: &mut Worker, pairs: &[Keypair]) -> Result<(), Fault> {
     let outputs: Vec<_> = points.iter().enumerate().map(paid).collect();
     let prefixes: Vec<_> = outputs.iter().map(prefix).collect();
     let compressed: Vec<_> = points.iter().map(|point| point.serialize()).collect();
-    let raw: Vec<_> = points.iter().map(raw).collect();
+    let raw: Vec<_> = points.iter().map(Tweaks::raw).collect();
     let offsets: Vec<_> = (0..=points.len() as u32).collect();
 
     let wallets = &[Entrant::new((&keys, 0))];

@@ -304,7 +304,7 @@ fn a_wallet_made_to_cancel_a_known_tweak_does_not_retire_the_device() {
     let scan = keypair(0).secret_key();
     let plain = ScanKeys::new(&scan, &tweak, &[]);
     let output = scanner.expected_outputs(&plain, &tweak, 0)[0].unwrap();
-    let offset = scanner.resolve(&plain, &tweak, &[output])[0].tweak;
+    let offset = scanner.resolve(&plain, &tweak, &[output])[0].t_k;
     let spend = Keypair::from_secret_bytes((-offset).to_be_bytes()).unwrap().public_key();
 
     let (gpu, tweaks) = (rig().gpu, [keypair(2).public_key().serialize()]);

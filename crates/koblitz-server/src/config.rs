@@ -108,6 +108,8 @@ pub struct Limits {
     pub queued_bytes: usize,
     /// How long a client may take to send `server.version`, or go without reading its output.
     pub stall_seconds: usize,
+    /// How long the upstream server may take to answer one request.
+    pub upstream_seconds: usize,
 }
 
 impl Default for Limits {
@@ -125,6 +127,7 @@ impl Default for Limits {
             requests_per_second: 1000,
             queued_bytes: 16 << 20,
             stall_seconds: 30,
+            upstream_seconds: 120,
         }
     }
 }
@@ -183,6 +186,7 @@ impl Config {
             ("limits.requests_per_second", limits.requests_per_second, 1 << 20),
             ("limits.queued_bytes", limits.queued_bytes, 1 << 28),
             ("limits.stall_seconds", limits.stall_seconds, 86_400),
+            ("limits.upstream_seconds", limits.upstream_seconds, 86_400),
         ];
         if let Some((name, _, most)) = ranges.iter().find(|(_, n, most)| !(1..=*most).contains(n)) {
             return Err(Error::new(format!("{name} must be from 1 to {most}")));

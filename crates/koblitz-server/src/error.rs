@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use koblitz_chain::printable;
+use koblitz_chain::internals::printable;
 
 /// A fault in the configuration, or in something that it names. The message holds no secrets.
 #[derive(Clone, Debug)]

@@ -79,6 +79,7 @@ impl Server {
     }
 
     /// As [`start`](Self::start), but scans on `matcher` instead of the configured back end.
+    #[doc(hidden)]
     pub fn start_with(config: Config, matcher: Arc<dyn Matcher>) -> Result<Self, Error> {
         config.check()?;
         Self::launch(config, Backend::best(), matcher)

@@ -54,6 +54,9 @@ impl FromStr for Proof {
 display_as_hex!(Proof, to_byte_array);
 
 /// Computes C = `secret`·`b` and its proof, in constant time. `aux_rand` should be fresh.
+///
+/// BIP-374 ends by verifying the proof, to catch hardware faults. That step is left to the caller,
+/// because [`verify`] takes variable time and C may be secret.
 pub fn prove(
     secret: &SecretKey,
     b: &PublicKey,
@@ -64,9 +67,6 @@ pub fn prove(
 }
 
 /// As [`prove`], with another point in place of G.
-///
-/// BIP-374's nonce does not depend on the generator. Two proofs that differ in nothing else reveal
-/// the secret, so here `aux_rand` **must** be fresh.
 pub fn prove_with_generator(
     generator: &PublicKey,
     secret: &SecretKey,

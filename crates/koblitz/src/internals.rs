@@ -6,7 +6,8 @@ pub mod kernel_data;
 use alloc::vec::Vec;
 
 use crate::arith::Fe;
-use crate::silent_payments::{self, Hit, Rows, ScanError, ScanKeys, Scanner, stage};
+use crate::silent_payments::scan::{find, stage};
+use crate::silent_payments::{Hit, Rows, ScanError, ScanKeys, Scanner};
 
 /// The steps of the scanner's first stage, in order.
 pub const STAGES: [&str; 5] =
@@ -19,7 +20,7 @@ pub fn find_in_stages(
     rows: &Rows<'_>,
     ended: &mut dyn FnMut(&'static str),
 ) -> Result<Vec<Hit>, ScanError> {
-    silent_payments::find(scanner.backend(), wallets, rows, ended)
+    find(scanner.backend(), wallets, rows, ended)
 }
 
 /// An integer modulo p, on the portable back end.

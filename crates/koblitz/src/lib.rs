@@ -71,9 +71,9 @@ pub use keys::{
     Keypair, Parity, PublicKey, SecretKey, XOnlyPublicKey, generate_keypair, sort_pubkeys,
 };
 pub use message::Message;
-pub use rand_core;
+pub use {rand_core, subtle, zeroize};
 
 /// Runs the samples of the migration guide as doctests.
 #[cfg(all(doctest, feature = "std"))]
-#[doc = include_str!("../../../docs/migrating.md")]
+#[doc = include_str!("../tests/migrating.md")]
 struct MigrationGuide;

@@ -14,7 +14,7 @@ use plan::{BACKEND, BATCH_SIZE, TOTAL_ROWS};
 
 pub const SCANS: &[TableFunction] = &[
     scan(c"ufsecp_scan", &[(BATCH_SIZE, Integer), (BACKEND, Varchar), (TOTAL_ROWS, BigInt)]),
-    scan(c"cudasp_scan", &[(BATCH_SIZE, Integer)]),
+    scan(c"cudasp_scan", &[(BATCH_SIZE, Integer), (BACKEND, Varchar)]),
 ];
 
 const fn scan(name: &'static CStr, named: &'static [(&'static CStr, Type)]) -> TableFunction {

@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
@@ -85,6 +86,8 @@ def table(
     columns = [[row[at] for row in rows] for at in range(len(SCHEMA))]
     schema = SCHEMA.with_metadata({"koblitz": json.dumps(summary)})
     if named is not None:
-        columns.append([named[row[-1]].name for row in rows])
+        uses = Counter(wallet.name for wallet in named)
+        names = [w.name if uses[w.name] == 1 else f"{w.name}#{at}" for at, w in enumerate(named)]
+        columns.append([names[row[-1]] for row in rows])
         schema = schema.append(pa.field("wallet", pa.string()))
     return pa.table(columns, schema=schema)

@@ -77,7 +77,7 @@ impl<'a> Cursor<'a> {
             if let (value, [0x51, 32, key @ ..]) = (self.number(8), self.script())
                 && let Ok(key) = key.try_into()
             {
-                taproot.push(Output { vout: Some(vout), key, value: Some(value) });
+                taproot.push(Output::new(key, Some(vout), Some(value)));
             }
         }
         let body = &body[..body.len() - self.0.len()];

@@ -72,7 +72,7 @@ impl Table {
             let key =
                 if is_paid { self.payment(row) } else { derived("key", 2 * row + vout as usize) };
             let value = u64::from(u16::from_le_bytes([key[30], key[31]])) + 330;
-            Output { vout: Some(vout), key, value: Some(value) }
+            Output::new(key, Some(vout), Some(value))
         })
     }
 

@@ -112,7 +112,7 @@ impl Binary {
     fn scan_here(&self, scan: &Scan) -> Result<Vec<u8>> {
         let mut job = Job::new().threads(scan.threads).backend(scan.backend);
         if let Some((from, to)) = scan.heights {
-            job = job.from(from).to(to);
+            job = job.from_height(from).to_height(to);
         }
         let wallet = NamedWallet::from_file(self.path("wallet.json"), [])?;
         job.scan(&mut Source::open(&scan.source)?, &[wallet], |_, _| Ok(()))?;

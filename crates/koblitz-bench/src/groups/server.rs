@@ -118,7 +118,7 @@ fn block(table: &Table, rows: Range<usize>, wallets: &[Keys]) -> Batch {
         let key = wallets.get(nth).and_then(|(scan, spend)| {
             Scanner::default().expected_outputs(&ScanKeys::new(scan, spend, &[]), tweak, 0)[0]
         });
-        let output = Output { vout: None, key: key.unwrap_or(derived("key", row)), value: None };
+        let output = Output::new(key.unwrap_or(derived("key", row)), None, None);
         let txid = Hash256::from_display(derived("txid", row));
         batch.push(txid, Some(Table::height(row)), tweak.serialize(), [output]);
     }

@@ -115,13 +115,14 @@ impl RowBuilder {
         let tweaks = self.tweaks.compute(self.read.backend);
         // With y at hand, neither a scan nor an index has to take a square root to find it again.
         let raw = tweaks.iter().flatten().map(silent_payments::Tweaks::raw).collect();
+        let blocks = std::mem::take(&mut self.batch.blocks);
         for ((txid, height, outputs), tweak) in self.pending.into_iter().zip(tweaks) {
             if let Ok(tweak) = tweak {
                 let outputs = self.outputs[outputs].iter().copied();
                 self.batch.push(txid, height, tweak.serialize(), outputs);
             }
         }
-        Batch { tweaks: TweakColumn::Raw(raw), ..self.batch }
+        Batch { tweaks: TweakColumn::Raw(raw), blocks, ..self.batch }
     }
 }
 

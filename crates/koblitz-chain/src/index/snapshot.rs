@@ -164,8 +164,12 @@ impl Reader for Index {
         let first = *held.start();
         let is_whole = first <= self.network().unwrap_or(Network::Regtest).first_height()
             || self.network().is_none() && first == Network::Mainnet.first_height();
-        // Nobody was paid before a whole index starts.
-        let birth = request.birth.map(|birth| if is_whole { birth.max(first) } else { birth });
+        let birth = match is_whole {
+            // Nobody was paid before a whole index starts.
+            true => request.birth.map(|birth| birth.max(first)),
+            // A wallet without a birth height must not hide that another's is missing.
+            false => request.birth.or(request.lowest_birth.filter(|&birth| birth < first)),
+        };
         let heights = Request { birth, ..request.clone() }.range(held, first)?;
         let mut notes = vec![];
         if !is_whole && request.from.or(birth).is_none() {

@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::Index;
-use crate::scan::birth;
-use crate::source::{Reader, Request};
+use crate::source::Reader;
 use crate::{Job, NamedWallet, Result};
 
 /// The heights that `job` would scan for `wallets`, in about `parts` ranges of as many rows each,
@@ -17,7 +16,7 @@ pub fn split(
     wallets: &[&NamedWallet],
     parts: u64,
 ) -> Result<(Vec<RangeInclusive<u32>>, Vec<String>)> {
-    let request = Request { birth: birth(wallets), ..job.request(1) };
+    let request = job.request(1).for_wallets(wallets);
     let plan = index.clone().plan(&request);
     let plan = plan.map_err(|error| error.in_file(index.folder.root().display()))?;
     let heights = plan.heights.expect("an index vouches for its range");

@@ -12,14 +12,14 @@ use crate::{Error, Hash256, Job, Result, Source};
 const MAX_REORG: u32 = 1000;
 /// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
 /// So this many are read again from the next source that has them.
-const RECHECK: u32 = 100;
+pub const RECHECK: u32 = 100;
 const UNIT_ROWS: usize = 8192;
 
 impl IndexWriter {
     /// Adds what `source` has beyond the index, and replaces the blocks that it has reorganised.
     ///
-    /// A new index starts at the job's `from`; its `to` is where to stop. Blocks are committed as
-    /// they come, and up to the fault if reading fails or is cancelled. A table is committed whole
+    /// A new index starts at the job's first height, and any stops at its last. Blocks are committed
+    /// as they come, and up to the fault if reading fails or is cancelled. A table is committed whole
     /// or not at all. For a node, [`sync`](Self::sync) also survives a reorg during the update.
     pub fn update(
         &mut self,
@@ -33,14 +33,40 @@ impl IndexWriter {
         Ok(())
     }
 
+    /// As [`rewind`](Self::rewind), but fails with nothing changed if an [`update`](Self::update)
+    /// from `source` could clearly not go on from there. A table shows that only as it is read.
+    pub fn rewind_for(&mut self, height: u32, source: &Source, job: &Job) -> Result<()> {
+        let check = || {
+            let held = self.index.heights();
+            let kept = held.clone().filter(|held| height > *held.start());
+            let kept = kept.map(|kept| *kept.start()..=(height - 1).min(*kept.end()));
+            check_fit(&self.index, kept.clone(), source, job)?;
+            source.reader.survey(&job.request(UNIT_ROWS))?;
+            let needed = kept.map(|kept| kept.end() + 1).or(job.from);
+            let needed = needed.filter(|&needed| held.is_some_and(|held| needed <= *held.end()));
+            match needed.zip(source.reader.heights()) {
+                Some((needed, theirs)) if !theirs.contains(&needed) => {
+                    let (first, last) = theirs.into_inner();
+                    Err(Error::incomplete(format!(
+                        "it holds heights {first} to {last}, so it cannot replace block {needed}"
+                    )))
+                }
+                _ => Ok(()),
+            }
+        };
+        check().map_err(|error| error.in_file(&source.name))?;
+        self.rewind(height)
+    }
+
     fn extend(
         &mut self,
         source: &mut Source,
         job: &Job,
         events: &mut dyn FnMut(IndexEvent),
     ) -> Result<()> {
-        check_fit(&self.index, source, job)?;
+        check_fit(&self.index, self.index.heights(), source, job)?;
         let mut request = job.request(UNIT_ROWS);
+        source.reader.survey(&request)?;
         let mut draft = self.draft();
         if let Some(network) = source.network() {
             draft.manifest.set_network(network);
@@ -79,13 +105,19 @@ impl IndexWriter {
     }
 }
 
-fn check_fit(index: &Index, source: &Source, job: &Job) -> Result<()> {
+/// `kept` is the part of the index that the source is to extend.
+fn check_fit(
+    index: &Index,
+    kept: Option<RangeInclusive<u32>>,
+    source: &Source,
+    job: &Job,
+) -> Result<()> {
     if let (Some(ours), Some(theirs)) = (index.network(), source.network())
         && ours != theirs
     {
         return Err(Error::mismatch(format!("it is on {theirs}, but the index is on {ours}")));
     }
-    match (index.heights(), job.from, job.to) {
+    match (kept, job.from, job.to) {
         (_, Some(from), Some(to)) if from > to => {
             Err(Error::mismatch(format!("the range starts at {from}, after its end at {to}")))
         }

@@ -13,7 +13,8 @@ use ureq::http::Uri;
 use ureq::{Agent, Timeout};
 
 use super::{NodeOptions, RpcError};
-use crate::{Cancel, Error, ErrorKind, Result, printable};
+use crate::text::printable;
+use crate::{Cancel, Error, ErrorKind, Result};
 
 /// Requests in flight. Bitcoin Core before version 29 turns away more than 20.
 const CONNECTIONS: usize = 8;

@@ -106,13 +106,19 @@ impl Node {
         Ok(Source::new(self.client.url(), reader::NodeReader::open(self)?))
     }
 
-    /// The height of the node's tip or, during its initial download, of its best header.
+    /// The height of the node's tip or, during its initial download, a higher one that it has
+    /// yet to reach.
+    #[doc(hidden)]
     pub fn sync_target(&self) -> Result<u32> {
         let info = self.chain_info()?;
-        Ok(if info.initialblockdownload { info.headers.max(info.blocks) } else { info.blocks })
+        Ok(match info.is_syncing() {
+            true => info.headers.max(info.blocks.saturating_add(1)),
+            false => info.blocks,
+        })
     }
 
     /// Calls a JSON-RPC method, which must be safe to repeat. The inner error is the node's own.
+    #[doc(hidden)]
     pub fn call<T: DeserializeOwned>(
         &self,
         method: &str,

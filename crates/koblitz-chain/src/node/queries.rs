@@ -28,6 +28,13 @@ pub(super) struct ChainInfo {
     pub pruneheight: Option<u32>,
 }
 
+impl ChainInfo {
+    /// A regtest node is in its initial download whenever nobody has mined for a day.
+    pub fn is_syncing(&self) -> bool {
+        self.initialblockdownload && (self.headers > self.blocks || self.chain != "regtest")
+    }
+}
+
 /// A block with the outputs that it spends.
 pub(super) enum Fetched {
     Rest { block: Vec<u8>, spent: Vec<u8> },

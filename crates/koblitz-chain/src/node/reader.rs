@@ -13,6 +13,7 @@ pub(super) struct NodeReader {
     network: Network,
     /// The blocks whose data the node has. It has headers below them too.
     held: RangeInclusive<u32>,
+    is_syncing: bool,
 }
 
 impl NodeReader {
@@ -21,7 +22,8 @@ impl NodeReader {
         let network = info.chain.parse().map_err(|error: Error| {
             error.about("the node is on an unknown network").in_file(node.client.url())
         })?;
-        Ok(Self { node: node.clone(), network, held: info.pruneheight.unwrap_or(0)..=info.blocks })
+        let held = info.pruneheight.unwrap_or(0)..=info.blocks;
+        Ok(Self { node: node.clone(), network, held, is_syncing: info.is_syncing() })
     }
 }
 
@@ -50,7 +52,14 @@ impl Reader for NodeReader {
         let node = self.node.with_cancel(&request.cancel);
         let units = heights.clone().map(move |height| Ok(Block { node: node.clone(), height }));
         let weight = u64::from(heights.end() - heights.start()) + 1;
-        Ok(Plan { heights: Some(heights), ..Plan::new(units, Some(weight)) })
+        let mut notes = vec![];
+        if self.is_syncing && request.to.is_none() {
+            notes.push(format!(
+                "the node is still syncing: it has reached height {}",
+                heights.end()
+            ));
+        }
+        Ok(Plan { heights: Some(heights), notes, ..Plan::new(units, Some(weight)) })
     }
 }
 

@@ -29,18 +29,11 @@ impl Unit for Given {
     fn read(&mut self, _: &Read) -> Result<Batch> {
         let mut batch = std::mem::take(&mut self.batch);
         if self.request.from.or(self.request.to).is_some() {
-            let mut kept = Batch::new();
-            for row in batch.rows() {
-                if self.request.admits_row(row.height())? {
-                    let no_keys = || Error::mismatch("rows of prefixes cannot be cut to a range");
-                    kept.push(
-                        row.txid(),
-                        row.height(),
-                        row.tweak(),
-                        row.outputs().ok_or_else(no_keys)?,
-                    );
-                }
+            let mut admitted = vec![];
+            for (row, &height) in batch.heights.iter().enumerate() {
+                admitted.extend(self.request.admits_row(height)?.then_some(row));
             }
+            let mut kept = batch.select(admitted);
             kept.blocks = batch.blocks;
             kept.blocks.retain(|block| self.request.admits(block.height));
             batch = kept;

@@ -4,13 +4,18 @@ use std::ops::RangeInclusive;
 
 use koblitz::Backend;
 
-use crate::{Batch, Cancel, Error, Hash256, Network, Result};
+use crate::{Batch, Cancel, Error, Hash256, NamedWallet, Network, Result};
 
 /// One kind of source, opened.
 pub(crate) trait Reader: Send {
     /// The network, if the data says.
     fn network(&self) -> Option<Network> {
         None
+    }
+
+    /// Does whatever slow work `heights` and `header` need, on the request's threads.
+    fn survey(&self, _request: &Request) -> Result<()> {
+        Ok(())
     }
 
     /// The heights that the source holds without a gap, if it knows before it is read.
@@ -46,6 +51,8 @@ pub(crate) struct Request {
     pub to: Option<u32>,
     /// No wallet was paid below this height, so a source may start here when `from` is not given.
     pub birth: Option<u32>,
+    /// The lowest birth height that any wallet states, though others may state none.
+    pub lowest_birth: Option<u32>,
     pub threads: usize,
     /// The number of rows that a unit should have, roughly.
     pub unit_rows: usize,
@@ -53,6 +60,12 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// Takes the birth heights from `wallets`.
+    pub fn for_wallets(self, wallets: &[&NamedWallet]) -> Self {
+        let births = || wallets.iter().map(|named| named.birth_height());
+        Self { birth: births().min().flatten(), lowest_birth: births().flatten().min(), ..self }
+    }
+
     /// The heights to read from a source that holds `held` and would start at `default_from`.
     /// Fails unless all of them are there.
     pub fn range(

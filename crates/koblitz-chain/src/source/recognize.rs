@@ -34,6 +34,7 @@ impl SourceOptions {
     }
 
     /// The node at `location`, if that is a URL. Nothing is sent to it yet.
+    #[doc(hidden)]
     pub fn node_at(&self, location: impl AsRef<OsStr>) -> Result<Option<Node>> {
         let (location, text) = (Path::new(&location), location.as_ref().to_string_lossy());
         if !text.contains("://") || location.exists() {

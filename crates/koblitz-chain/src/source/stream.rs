@@ -32,7 +32,12 @@ impl Stream {
             return Self::new("standard input".into(), Box::new(io::stdin()), None);
         }
         let name = path.display().to_string();
-        let file = File::open(path).map_err(|error| Error::from(error).in_file(&name))?;
+        let file = File::open(path).map_err(|error| match may_be_secret(&name) {
+            true => {
+                Error::from(error).about("a source is a path or an http:// URL, without secrets")
+            }
+            false => Error::from(error).in_file(&name),
+        })?;
         let size = file.metadata().ok().filter(|meta| meta.is_file()).map(|meta| meta.len());
         Self::new(name, Box::new(file), size)
     }
@@ -122,6 +127,13 @@ impl Stream {
         }
         Ok(std::mem::take(&mut self.buffer))
     }
+}
+
+/// A descriptor, a bare key or `user:password@host`, given by mistake, should not reach a log.
+fn may_be_secret(name: &str) -> bool {
+    name.contains("sp(")
+        || name.len() >= 50 && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        || name.split_once(':').is_some_and(|(_, rest)| rest.contains('@'))
 }
 
 struct Counted {

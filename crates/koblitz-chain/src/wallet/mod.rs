@@ -63,7 +63,8 @@ impl NamedWallet {
         let is_new = |label: &u32| *label > max_label && listed.binary_search(label).is_err();
         let mut added = labels.into_iter().filter(is_new).peekable();
         let has_added_labels = added.peek().is_some();
-        let labels = (0..=max_label).chain(listed.iter().copied()).chain(added);
+        let labels =
+            (0..=max_label).chain(listed.iter().copied().filter(|&m| m > max_label)).chain(added);
         let wallet =
             Wallet::new(scan, spend, labels).map_err(|error| Error::limit(error).in_file(&name))?;
         Ok(Self { name, wallet, network, birth_height, has_added_labels })
@@ -120,6 +121,7 @@ impl NamedWallet {
     }
 
     /// Whether the wallet has labels that its file lacks.
+    #[doc(hidden)]
     pub fn has_added_labels(&self) -> bool {
         self.has_added_labels
     }

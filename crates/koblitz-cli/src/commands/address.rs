@@ -28,6 +28,10 @@ pub fn run(args: Args) -> Result<()> {
         note("the wallet file names no network, so this address is for mainnet; see --network");
         Network::Mainnet
     });
+    let is_main = |network| network == Network::Mainnet;
+    if named.network().is_some_and(|own| is_main(own) != is_main(network)) {
+        note("the wallet file is for another network than this address");
+    }
     let Some(label) = args.label else {
         return print(&format!("{}\n", named.wallet().address(network)));
     };
@@ -40,7 +44,7 @@ pub fn run(args: Args) -> Result<()> {
              else payments to this address are not found"
         ));
     }
-    let address = named.wallet().labeled_address(network, label);
+    let address = named.wallet().labelled_address(network, label);
     let address = address.map_err(|error| Error::new(ErrorKind::Malformed, error))?;
     print(&format!("{address}\n"))
 }

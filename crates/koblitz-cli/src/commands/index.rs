@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use koblitz_chain::{Cancel, Error, ErrorKind, IndexEvent, IndexWriter, Result};
+use koblitz_chain::{Cancel, Error, ErrorKind, Index, IndexEvent, IndexWriter, Result, Source};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::args::SourceArgs;
@@ -30,28 +30,42 @@ pub fn run(args: Args) -> Result<()> {
     let cancel = cancel_on_signal()?;
     let job = args.source.job().cancel(cancel.clone());
     // A mistyped source should neither make a folder nor rewind one.
-    let writer = || {
+    let writer = |source: &Source| {
         let mut writer = IndexWriter::open(&args.into)?;
-        args.rewind.map_or(Ok(()), |height| writer.rewind(height)).map(|()| writer)
+        args.rewind
+            .map_or(Ok(()), |height| writer.rewind_for(height, source, &job))
+            .map(|()| writer)
     };
     let mut report = Report::default();
     let events = |event: IndexEvent| report.event(event);
-    let result = match (args.source.node()?, args.follow) {
-        (Some(node), true) => writer()?.follow(&node, &job, events),
-        (Some(node), false) => {
-            node.with_cancel(&cancel).source()?;
-            writer()?.sync(&node, &job, events)
+    let result = match (args.source.node()?.map(|node| node.with_cancel(&cancel)), args.follow) {
+        (Some(node), true) if args.rewind.is_none() => {
+            IndexWriter::open(&args.into)?.follow(&node, &job, events)
         }
+        (Some(node), true) => writer(&node.source()?)?.follow(&node, &job, events),
+        (Some(node), false) => writer(&node.source()?)?.sync(&node, &job, events),
         (None, true) => Err(Error::new(ErrorKind::Mismatch, "--follow needs a node's URL")),
         (None, false) => {
             let mut source = args.source.open()?;
-            writer()?.update(&mut source, &job, events)
+            writer(&source)?.update(&mut source, &job, events)
         }
     };
-    result.map_err(|error| match error.kind() {
-        ErrorKind::Cancelled => Error::new(error.kind(), "interrupted; the same command resumes"),
+    result.map_err(|error| match (error.kind(), args.rewind) {
+        (kind @ ErrorKind::Cancelled, None) => {
+            Error::new(kind, "interrupted; the same command resumes")
+        }
+        (kind @ ErrorKind::Cancelled, Some(_)) => {
+            Error::new(kind, "interrupted; the same command resumes, without --rewind")
+        }
         _ => error,
-    })
+    })?;
+    match args.source.first_height() {
+        Some(height) if !args.follow && Index::open(&args.into)?.heights().is_none() => {
+            let cause = format!("the source ends below height {height}, so nothing was indexed");
+            Err(Error::new(ErrorKind::Incomplete, cause))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The first signal lets the writer commit what it has. A second ends the process at once.

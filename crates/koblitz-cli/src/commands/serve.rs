@@ -10,6 +10,8 @@ use koblitz_chain::{Error, ErrorKind, Network, Result};
 use koblitz_server::{Config, Server};
 use tracing_subscriber::filter::LevelFilter;
 
+use crate::args::{Hardware, backend_parser, threads_parser};
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A TOML file of settings. The other options override it
@@ -46,11 +48,11 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     metrics: Option<SocketAddr>,
     /// Threads that scan [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = threads_parser())]
+    threads: Option<u16>,
     /// A CPU back end, or gpu, cuda, opencl or metal [default: the fastest CPU back end]
-    #[arg(long, value_name = "NAME")]
-    backend: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = backend_parser())]
+    backend: Option<Hardware>,
     /// How much to log: off, error, warn, info or debug. Only debug names clients' IP addresses
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log: LevelFilter,
@@ -94,8 +96,8 @@ impl Args {
         config.electrum = self.electrum.or(config.electrum);
         config.network = self.network.or(config.network);
         config.metrics = self.metrics.or(config.metrics);
-        config.threads = self.threads.or(config.threads);
-        config.backend = self.backend.or(config.backend);
+        config.threads = self.threads.map(usize::from).or(config.threads);
+        config.backend = self.backend.map(Hardware::name).or(config.backend);
         Ok(config)
     }
 }

@@ -39,6 +39,30 @@ fn an_index_is_built_described_verified_and_scanned() {
 }
 
 #[test]
+fn a_rewind_that_the_source_cannot_make_good_drops_nothing() {
+    let scratch = Scratch::new();
+    let [whole, partial] = ["whole", "partial"].map(|name| scratch.path().join(name));
+    index(&partial).words("--from 500").arg(regtest("blocks")).fails(&["ends below height 500"]);
+    index(&partial).words("--from 108").arg(regtest("blocks")).ok();
+    index(&whole).arg(regtest("blocks")).ok();
+    index(&whole).words("--rewind 105").arg(&partial).fails(&["cannot replace block 105"]);
+    index(&whole).words("--rewind 105 --from 110").arg(regtest("blocks")).fails(&["gap"]);
+    let node = Replay::start(Stage::AfterReorg, Rest::Off);
+    index(&whole).words("--rewind 105 --follow").arg(node.url()).fails(&["--cookie"]);
+    assert_eq!(scan(&whole).ok().payments(), expected_payments());
+}
+
+#[test]
+fn a_partial_index_refuses_an_older_wallet_beside_any_other() {
+    let scratch = Scratch::new();
+    let dir = scratch.path().join("index");
+    index(&dir).words("--from 108").arg(regtest("blocks")).ok();
+    let born = text(regtest("wallet.json")).replacen('{', r#"{"birth_height": 100,"#, 1);
+    scan(&dir).ok().says(&["below 108 are not indexed"]);
+    scan(&dir).arg("--wallet").arg(scratch.write("born", born)).fails(&["birth height 100"]);
+}
+
+#[test]
 fn a_table_is_marked_unanchored_and_needs_heights() {
     let scratch = Scratch::new();
     let dir = scratch.path().join("index");
@@ -61,6 +85,9 @@ fn credentials_come_from_a_file_or_the_environment_only() {
     assert_eq!(call.ok().out, table());
     let run = scan(replay.url().replace("//", "//user:hunter2@")).fails(&["--cookie"]);
     assert!(!run.err.contains("hunter2"));
+    for mistake in ["user:hunter2@localhost:8332", "sp(hunter2)"] {
+        assert!(!scan(mistake).fails(&["a source is a path"]).err.contains("hunter2"));
+    }
 }
 
 #[test]

@@ -110,6 +110,10 @@ fn rows_are_never_dropped_in_silence() {
     scan("-").input(clean.replacen("height", "txid", 1)).fails(&["two `txid`"]);
     let stray_quotes = format!("{header},note\n{}", each_line(body, |c| c.join(",") + ",\""));
     scan("-").input(stray_quotes).fails(&["line 2", "runs on"]);
+    let bare_key = |cells: Vec<&str>| {
+        format!("{},{},\"", cells[..3].join(","), cells[3].split(':').nth(1).unwrap())
+    };
+    scan("-").input(format!("{header},note\n{}", each_line(body, bare_key))).fails(&["runs on"]);
     let packed = zstd::encode_all(clean.as_bytes(), 1).unwrap();
     scan("-").input(&packed[..packed.len() - 9]).fails(&["cannot be decoded"]);
     scan("-").input(format!("{header}\n{}", "a".repeat(5 << 20))).fails(&["line 2", "4 MiB"]);

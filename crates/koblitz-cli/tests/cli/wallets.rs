@@ -154,6 +154,8 @@ fn addresses_follow_the_files_network_and_warn_of_unscanned_labels() {
     address(&bundled).words("--label 2").ok().says(&["lacks label 2"]);
     address(&bundled).words("--label 0").ok().says(&["change"]);
 
+    address(&bundled).words("--network mainnet").ok().says(&["another network"]);
+
     let nameless = scratch.write("nameless", wallet(json!({"address": null})));
     assert!(address(&nameless).ok().says(&["mainnet"]).out.starts_with("sp1"));
     assert_eq!(address(&nameless).words("--network signet").ok().out, plain);

@@ -30,12 +30,6 @@ pub fn prefix(key: &[u8; 32]) -> u64 {
     u64::from_be_bytes(key.as_chunks().0[0])
 }
 
-/// A point as `Tweaks::Raw` holds it.
-pub fn raw(point: &PublicKey) -> [u8; 64] {
-    let bytes = point.serialize_uncompressed();
-    std::array::from_fn(|i| bytes[1 + i / 32 * 32 + (31 - i % 32)])
-}
-
 impl<'a> Input<'a> {
     pub fn new(tile: &'a Tile<'a>) -> Self {
         let (tweaks, offsets, _) = tile.own_rows().columns();
@@ -128,7 +122,7 @@ impl<'a> Input<'a> {
             }
         } else if let Tweaks::Raw(tweaks) = self.tweaks {
             put(words, tweaks.as_flattened());
-            let planted = [raw(&planted::tweak()); PLANTED_ROWS];
+            let planted = [Tweaks::raw(&planted::tweak()); PLANTED_ROWS];
             put(&mut words[16 * tweaks.len()..], planted.as_flattened());
         }
     }

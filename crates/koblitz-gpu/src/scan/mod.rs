@@ -8,7 +8,7 @@ use koblitz::silent_payments::{Hit, Matcher, Outputs, Rows, ScanError, ScanKeys,
 
 use crate::Gpu;
 use crate::batches::split;
-pub(crate) use input::{prefix, raw};
+pub(crate) use input::prefix;
 pub(crate) use planted::Entrant;
 use planted::PLANTED_ROWS;
 pub(crate) use tile::Tile;

@@ -78,7 +78,8 @@ impl Follower {
         }
         let is_synced = config.node.is_none() && index.heights().is_some();
         let (status, chain) = (Status { is_synced, target: None }, Chain::new(index, network)?);
-        let view = View { serial: 0, chain: chain.into(), pool: Arc::default(), status };
+        let (chain, is_checked) = (chain.into(), config.node.is_none());
+        let view = View { serial: 0, chain, pool: Arc::default(), status, is_checked };
         let (view, rounds) = (watch::Sender::new(view), watch::Sender::new(0));
         Ok(Self {
             publisher: Publisher { network, view, rounds, metrics, fork: None },
@@ -172,7 +173,7 @@ impl Feed {
             IndexEvent::Committed { index, replaced_from, .. } => {
                 publisher.fork = publisher.fork.into_iter().chain(replaced_from).min();
                 // If this fails, so does the call below.
-                _ = publisher.index(index);
+                _ = publisher.index(index).map(|()| publisher.checked());
             }
             IndexEvent::Note(note) => info!("{note}"),
             _ => {}
@@ -184,10 +185,13 @@ impl Feed {
         }
         publisher.index(index)?;
         result?;
+        publisher.checked();
         publisher.status(Status { is_synced: !is_behind(index), target });
 
         let Some(mempool) = &mut self.mempool else { return Ok(true) };
-        let is_whole = mempool.refresh(&self.node)?;
+        let is_whole = mempool.refresh(&self.node);
+        publisher.metrics.mempool_up.set(is_whole.is_ok());
+        let is_whole = is_whole?;
         // A block that came meanwhile must be published before the pool that it has changed.
         let tip: Option<String> = ask(&self.node, "getbestblockhash", &[])?;
         if tip == index.tip().map(|tip| tip.to_string())
@@ -210,6 +214,12 @@ impl Publisher {
     fn status(&self, status: Status) {
         if status != self.view.borrow().status {
             self.change(|view| view.status = status);
+        }
+    }
+
+    fn checked(&self) {
+        if !self.view.borrow().is_checked {
+            self.change(|view| view.is_checked = true);
         }
     }
 

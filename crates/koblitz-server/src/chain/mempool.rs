@@ -95,7 +95,7 @@ impl Mempool {
     fn add(&mut self, node: &Node, txid: Hash256, parents: &mut Parents) -> Result<()> {
         let Some(tx) = transaction(node, &txid.to_string())? else { return Ok(()) };
         let keys = tx.vout.iter().filter_map(|output| taproot_key(&output.script.hex.0));
-        let outputs: Vec<_> = keys.map(|&key| Output { vout: None, key, value: None }).collect();
+        let outputs: Vec<_> = keys.map(|&key| Output::new(key, None, None)).collect();
         if !outputs.is_empty() {
             let mut spent = vec![];
             for input in &tx.vin {

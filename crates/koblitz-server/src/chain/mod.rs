@@ -22,6 +22,8 @@ pub struct View {
     pub chain: Arc<Chain>,
     pub pool: Arc<Pool>,
     pub status: Status,
+    /// False until a node, if there is one, has confirmed or replaced what the index held at the start.
+    pub is_checked: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

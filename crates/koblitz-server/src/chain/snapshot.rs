@@ -1,5 +1,6 @@
 //! One state of the index, and how it relates to earlier ones.
 
+use koblitz_chain::internals::RECHECK;
 use koblitz_chain::{Index, Network, Result};
 
 pub struct Chain {
@@ -87,13 +88,16 @@ impl Chain {
         if index.heights().is_none_or(|theirs| *theirs.start() != low) {
             return Ok(Some(0));
         }
+        // Rows of a table have no hashes to compare, and a longer table replaces the last of them.
+        let is_doubtful = self.index.tip().is_none() && index.pin() != self.index.pin();
+        let doubtful = is_doubtful.then(|| low.max(high.saturating_sub(RECHECK - 1)));
         if is_kept(high)? {
-            return Ok(None);
+            return Ok(doubtful);
         }
         while low < high {
             let middle = low.midpoint(high);
             if is_kept(middle)? { low = middle + 1 } else { high = middle }
         }
-        Ok(Some(low))
+        Ok(Some(doubtful.map_or(low, |doubtful| doubtful.min(low))))
     }
 }

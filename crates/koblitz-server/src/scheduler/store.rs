@@ -66,7 +66,7 @@ impl Store {
         let (mut job, mut numbers) = (job.clone(), HashMap::new());
         let mut source = match self {
             Self::Chain(chain) => {
-                job = job.from(span.start as u32).to(span.end as u32 - 1);
+                job = job.from_height(span.start as u32).to_height(span.end as u32 - 1);
                 chain.index.source()
             }
             Self::Pool(pool) => {

@@ -41,7 +41,8 @@ pub struct Session {
     pub version: Option<Version>,
     pub tasks: JoinSet<()>,
     upstream: Option<mpsc::Sender<Call>>,
-    subscriptions: HashMap<String, Subscribed>,
+    /// By address, and whether it is for a range. A range must not end a live subscription.
+    subscriptions: HashMap<(String, bool), Subscribed>,
     told: Told,
 }
 
@@ -132,7 +133,8 @@ impl Session {
         let (wallet, mut heights) = params::subscribe(params, &view, limits.labels)?;
         let address = wallet.address(shared.network.addresses()).to_string();
         let over = |limit, what| Err(Fault::limit(INVALID_PARAMS, limit, what));
-        if let Some(earlier) = self.cancel(&address) {
+        let key = (address.clone(), heights.last.is_some());
+        if let Some(earlier) = self.cancel(&key) {
             if heights.last.is_none() {
                 heights.start = heights.start.min(earlier);
             }
@@ -165,20 +167,27 @@ impl Session {
                 outbox.close(Fault::new(INTERNAL_ERROR, cause)).await;
             }
         });
-        self.subscriptions.insert(address, Subscribed { start, task, _counted });
+        self.subscriptions.insert(key, Subscribed { start, task, _counted });
         Ok(result)
     }
 
     fn unsubscribe(&mut self, params: Params) -> Result<Value, Fault> {
         let ((scan, spend), network) = (params::unsubscribe(params)?, self.shared.network);
         let address = Address::new(network.addresses(), scan.public_key(), spend).to_string();
-        self.cancel(&address);
+        for is_range in [false, true] {
+            self.cancel(&(address.clone(), is_range));
+        }
         Ok(address.into())
     }
 
-    /// Ends the subscription to `address`, and gives its start height.
-    fn cancel(&mut self, address: &str) -> Option<u32> {
-        let subscribed = self.subscriptions.remove(address)?;
+    /// Frees the places of ranges that are done.
+    pub fn forget_finished(&mut self) {
+        self.subscriptions.retain(|_, subscribed| !subscribed.task.is_finished());
+    }
+
+    /// Ends a subscription, and gives its start height.
+    fn cancel(&mut self, key: &(String, bool)) -> Option<u32> {
+        let subscribed = self.subscriptions.remove(key)?;
         subscribed.task.abort();
         Some(subscribed.start)
     }

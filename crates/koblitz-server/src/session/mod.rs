@@ -90,7 +90,10 @@ async fn converse(
                 Err(error) if error.is_panic() => {
                     return Some(Fault::new(INTERNAL_ERROR, "the server failed"));
                 }
-                _ => continue,
+                _ => {
+                    session.forget_finished();
+                    continue;
+                }
             },
             () = sleep_until(greeting_deadline), if session.version.is_none() => {
                 let what = "seconds without server.version";

@@ -63,7 +63,7 @@ impl Subscription {
                 continue;
             }
             if self.heights.last.is_some() {
-                if view.chain.end() >= wanted_end {
+                if view.chain.end() >= wanted_end && view.is_checked {
                     self.notifier.complete().await;
                     return Ok(());
                 }

@@ -3,7 +3,7 @@
 //! The link outlives that server's restarts: it connects again, renews the client's subscriptions
 //! and passes on their state as notifications, so a restart neither ends a scan nor hides a change.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -143,7 +143,8 @@ pub struct Link {
     notifications: mpsc::UnboundedSender<Charged<String>>,
     queued: Count,
     watches: HashSet<Watch>,
-    awaited: HashMap<u64, Awaited>,
+    /// By id, so the oldest is first. Each has its deadline.
+    awaited: BTreeMap<u64, (Instant, Awaited)>,
     last_id: u64,
     unwritten: Vec<u8>,
 }
@@ -166,11 +167,7 @@ impl Link {
                     Ok(fault) => return fault,
                     Err(error) => self.shared.upstream_outcome(Some(&error)),
                 }
-                for (_, awaited) in self.awaited.drain() {
-                    if let Awaited::Call(_, Some(watch)) = awaited {
-                        self.watches.remove(&watch);
-                    }
-                }
+                while self.give_up_oldest().is_some() {}
                 self.unwritten.clear();
             }
             let refuse_calls = async { while self.calls.recv().await.is_some() {} };
@@ -189,10 +186,17 @@ impl Link {
                 if self.watches.contains(&watch) {
                     let (method, param) = watch.call();
                     let id = self.write(method, &format!("[{}]", param.unwrap_or_default()));
-                    self.awaited.insert(id, Awaited::Renewal(watch));
+                    self.await_answer(id, Awaited::Renewal(watch));
                 }
             }
+            let due = self.awaited.values().next().map(|&(due, _)| due);
             tokio::select! {
+                // Replies keep their order, so one that never comes would hold up all the others.
+                () = sleep_until(due.unwrap_or(deadline)), if due.is_some() => {
+                    if let Some(Awaited::Renewal(_)) = self.give_up_oldest() {
+                        return Err(io::ErrorKind::TimedOut.into());
+                    }
+                }
                 Some(call) = self.calls.recv(), if self.unwritten.len() < 64 << 10 => self.call(call),
                 count = connection.writer.write(&self.unwritten), if !self.unwritten.is_empty() => {
                     self.unwritten.drain(..count?);
@@ -217,6 +221,20 @@ impl Link {
                 }
             }
         }
+    }
+
+    fn await_answer(&mut self, id: u64, awaited: Awaited) {
+        let patience = Duration::from_secs(self.shared.config.limits.upstream_seconds as u64);
+        self.awaited.insert(id, (Instant::now() + patience, awaited));
+    }
+
+    /// Dropping the result tells a caller that the server is unavailable.
+    fn give_up_oldest(&mut self) -> Option<Awaited> {
+        let (_, (_, awaited)) = self.awaited.pop_first()?;
+        if let Awaited::Call(_, Some(watch)) = &awaited {
+            self.watches.remove(watch);
+        }
+        Some(awaited)
     }
 
     fn write(&mut self, method: &str, params: &str) -> u64 {
@@ -245,7 +263,7 @@ impl Link {
         }
         self.watches.extend(new_watch.clone());
         let id = self.write(&method, &params);
-        self.awaited.insert(id, Awaited::Call(reply, new_watch));
+        self.await_answer(id, Awaited::Call(reply, new_watch));
     }
 
     fn receive(&mut self, line: &str) -> Result<(), Fault> {
@@ -254,7 +272,7 @@ impl Link {
             return Ok(());
         };
         let result = result.map_or("null", RawValue::get);
-        match id.and_then(|id| self.awaited.remove(&id)) {
+        match id.and_then(|id| self.awaited.remove(&id)).map(|(_, awaited)| awaited) {
             Some(Awaited::Call(reply, new_watch)) => {
                 if let Some((watch, _)) = new_watch.zip(error) {
                     self.watches.remove(&watch);

@@ -1,11 +1,14 @@
 //! What a subscription finds in an index.
 
+use std::fs::read_to_string;
+use std::io::Cursor;
 use std::time::{Duration, Instant};
 
-use koblitz_chain::{Index, IndexWriter, Job};
+use koblitz_chain::{Index, IndexWriter, Job, Network, Source};
 use koblitz_server::Server;
 use serde_json::json;
 
+use crate::replay::regtest;
 use crate::support::*;
 
 #[test]
@@ -88,7 +91,7 @@ fn the_first_notification_leaves_time_to_record_the_response() {
 #[test]
 fn a_partial_index_refuses_a_start_that_it_lacks() {
     let dir = tempfile::tempdir().unwrap();
-    index_into(dir.path(), Job::new().from(105));
+    index_into(dir.path(), Job::new().from_height(105));
     let server = Server::start(config_for(dir.path())).unwrap();
     let mut client = Client::new(&server);
     for start in [104, 500_000_001] {
@@ -100,16 +103,39 @@ fn a_partial_index_refuses_a_start_that_it_lacks() {
 #[test]
 fn another_process_may_extend_and_rewind_the_index() {
     let dir = tempfile::tempdir().unwrap();
-    index_into(dir.path(), Job::new().to(106));
+    index_into(dir.path(), Job::new().to_height(106));
     let server = Server::start(config_for(dir.path())).unwrap();
     let mut client = Client::new(&server);
     let (subscription, history) = client.scan(wallet(0));
     assert_eq!(history, paid("main", 0..=106));
-    index_into(dir.path(), Job::new().to(107));
+    index_into(dir.path(), Job::new().to_height(107));
     assert_eq!(client.live(&subscription, 3), paid("main", 107..=107));
 
     IndexWriter::open(dir.path()).unwrap().rewind(107).unwrap();
     wait_until(|| metric(&server, "reorgs_total") == 1);
     index_into(dir.path(), Job::new());
     assert_eq!(client.live(&subscription, 8), paid("main", 107..=114));
+}
+
+#[test]
+fn a_longer_table_is_rescanned_where_it_replaces_a_shorter_one() {
+    let (dir, text) =
+        (tempfile::tempdir().unwrap(), read_to_string(regtest("tweaks.csv")).unwrap());
+    let import = |wanted: fn(&str) -> bool| {
+        let lines = text.lines().filter(|line| line.starts_with("height") || wanted(line));
+        let table = Cursor::new(lines.collect::<Vec<_>>().join("\n"));
+        let (mut source, job) =
+            (Source::from_reader("", table).unwrap(), Job::new().from_height(0));
+        IndexWriter::open(dir.path()).unwrap().update(&mut source, &job, |_| {}).unwrap();
+    };
+    import(|line| line.contains(",stale,") || line < "109");
+    let mut config = config_for(dir.path());
+    config.network = Some(Network::Regtest);
+    let server = Server::start(config).unwrap();
+    let mut client = Client::new(&server);
+    let (subscription, history) = client.scan(wallet(109));
+    assert_eq!(history, paid("stale", 109..=110));
+    import(|line| line.contains(",main,"));
+    let expected = paid("main", 109..=114);
+    assert_eq!(client.live(&subscription, expected.len()), expected);
 }

@@ -93,7 +93,7 @@ fn a_scan_is_not_complete_before_its_range_is_indexed() {
 #[test]
 fn an_old_index_is_not_complete_until_the_node_has_answered() {
     let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
-    index_into(&home.path().join("index"), koblitz_chain::Job::new().to(105));
+    index_into(&home.path().join("index"), koblitz_chain::Job::new().to_height(105));
     node.state().is_down = true;
     let server = Server::start(node.config(home.path())).unwrap();
     let mut client = Client::new(&server);
@@ -131,4 +131,44 @@ fn stopping_closes_connections_and_frees_the_index() {
         drop(server);
         assert!(client.rest().is_empty());
     }
+}
+
+#[test]
+fn a_range_waits_for_the_node_to_confirm_an_old_index() {
+    let (node, home) = (MockNode::start(110), tempfile::tempdir().unwrap());
+    node.state().is_on_stale_branch = true;
+    let server = Server::start(node.config(home.path())).unwrap();
+    wait_until(|| metric(&server, "index_height") == 110);
+    drop(server);
+
+    let mut state = node.state();
+    (state.is_on_stale_branch, state.is_down) = (false, true);
+    drop(state);
+    let server = Server::start(node.config(home.path())).unwrap();
+    let mut client = Client::new(&server);
+    let subscription = client.call(SUBSCRIBE, wallet("109-110"));
+    wait_until(|| metric(&server, "rows_total") > 0);
+    node.state().is_down = false;
+    assert!(client.history(&subscription).ends_with(&paid("main", 109..=110)));
+}
+
+#[test]
+fn a_range_leaves_the_live_subscription_alone_and_frees_its_place() {
+    let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
+    let server = Server::start(node.config(home.path())).unwrap();
+    let mut client = Client::new(&server);
+    let (subscription, _) = client.scan(wallet(106));
+    assert_eq!(client.scan(wallet("103-104")).1, paid("main", 103..=104));
+    wait_until(|| metric(&server, "subscriptions") == 1);
+    node.state().tip = 107;
+    assert_eq!(client.live(&subscription, 3), paid("main", 107..=107));
+}
+
+#[test]
+fn a_refused_cookie_shows_in_the_metrics() {
+    let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
+    let server = Server::start(node.config(home.path())).unwrap();
+    wait_until(|| metric(&server, "mempool_up") == 1);
+    node.replay.settings().credentials = "__cookie__:new".into();
+    wait_until(|| metric(&server, "mempool_up") == 0);
 }

@@ -77,3 +77,14 @@ fn a_restart_fails_open_calls_and_then_renews_the_subscriptions() {
     assert!(!upstream.state().heard.contains(&dropped));
     wait_until(|| newcomer.request("mock.echo", json!([2]))["result"] == json!([2]));
 }
+
+#[test]
+fn a_call_that_is_never_answered_does_not_block_the_next() {
+    let upstream = Electrum::start();
+    let server = serve(|config| {
+        (config.electrum, config.limits.upstream_seconds) = (Some(upstream.url.clone()), 2);
+    });
+    let mut client = Client::new(&server);
+    assert_error(&client.request("mock.ignore", json!([])), -32000, "unavailable");
+    wait_until(|| client.request("mock.echo", json!([1]))["result"] == json!([1]));
+}

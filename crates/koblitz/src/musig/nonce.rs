@@ -28,7 +28,7 @@ impl PublicNonce {
 pub struct AggregatedNonce(pub(super) [Option<PublicKey>; 2]);
 
 impl AggregatedNonce {
-    /// Sums `nonces`.
+    /// Sums `nonces`, which must be one from each signer for the signature to be valid.
     pub fn new(nonces: &[&PublicNonce]) -> Self {
         let sums = [0, 1].map(|i| {
             nonces.iter().fold(Point::INFINITY, |sum, nonce| sum.add_affine_vartime(&nonce.0[i].0))

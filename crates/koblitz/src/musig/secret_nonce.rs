@@ -88,6 +88,7 @@ redact_debug!(SecretNonce);
 /// Makes a nonce for `signer` (BIP-327's `NonceGen`).
 ///
 /// Pass each optional value that is already known: they limit the harm of a flawed generator.
+/// As in libsecp256k1, `extra` has 32 bytes, so hash anything longer.
 pub fn new_nonce_pair(
     rand: SessionSecretRand,
     aggregate_key: Option<XOnlyPublicKey>,

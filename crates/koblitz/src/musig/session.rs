@@ -104,6 +104,8 @@ impl Session {
     }
 
     /// Checks one signer's partial signature against their public nonce and key.
+    ///
+    /// As in libsecp256k1, the caller must check that the signer is among the aggregated keys.
     pub fn partial_verify(
         &self,
         signature: &PartialSignature,
@@ -122,7 +124,7 @@ impl Session {
         difference.is_infinity().then_some(()).ok_or(Error::IncorrectSignature)
     }
 
-    /// Sums the partial signatures of all signers.
+    /// Sums the partial signatures. The result is valid only with exactly one from each signer.
     pub fn partial_sig_agg(&self, signatures: &[&PartialSignature]) -> AggregatedSignature {
         let s = signatures.iter().fold(self.challenge * self.keys.offset(), |s, part| s + part.0);
         let signature = bytes::concat(&[&self.nonce_x, &s.to_be_bytes()]);

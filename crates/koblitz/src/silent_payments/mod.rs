@@ -32,7 +32,7 @@ mod bech32m;
 #[cfg(feature = "alloc")]
 mod descriptor;
 #[cfg(feature = "alloc")]
-mod scan;
+pub(crate) mod scan;
 #[cfg(feature = "alloc")]
 mod send;
 #[cfg(feature = "alloc")]
@@ -44,8 +44,8 @@ pub use address::{Address, AddressError, Network};
 #[cfg(feature = "alloc")]
 pub use {
     descriptor::{Descriptor, DescriptorError, DescriptorErrorKind},
-    scan::*,
+    scan::{Hit, K_MAX, Match, Matcher, Outputs, Rows, ScanError, ScanKeys, Scanner, Tweaks},
     send::{SendError, SenderInput, send},
-    tweak::*,
+    tweak::{Eligibility, Input, NoTweak, SkipReason, TweakBatch, taproot_key, tweak},
     wallet::{MAX_LABELS, Payment, Wallet},
 };

@@ -5,7 +5,9 @@ use core::fmt;
 
 use zeroize::Zeroizing;
 
-use super::{Address, Eligibility, Input, K_MAX, Network, input_hash, output_tweak, taproot_key};
+use super::scan::output_tweak;
+use super::tweak::{NUMS_KEY, input_hash};
+use super::{Address, Eligibility, Input, K_MAX, Network, taproot_key};
 use crate::hash::hash160;
 use crate::{Keypair, PublicKey, Scalar, SecretKey, XOnlyPublicKey};
 
@@ -14,7 +16,16 @@ use crate::{Keypair, PublicKey, Scalar, SecretKey, XOnlyPublicKey};
 pub struct SenderInput<'a> {
     outpoint: [u8; 36],
     spent_script: &'a [u8],
-    key: Option<&'a SecretKey>,
+    claim: Claim<'a>,
+}
+
+/// What the sender says of an input. It is checked against the spent script.
+#[derive(Clone, Copy, Debug)]
+enum Claim<'a> {
+    Key(&'a SecretKey),
+    OtherScript,
+    UncompressedKey(&'a PublicKey),
+    Unspendable { merkle_root: [u8; 32] },
 }
 
 impl<'a> SenderInput<'a> {
@@ -24,31 +35,77 @@ impl<'a> SenderInput<'a> {
     /// For P2TR, `key` is the secret of the output key, so it includes the Taproot tweak. That holds
     /// for script-path spends too. Either parity will do.
     pub fn with_key(outpoint: [u8; 36], spent_script: &'a [u8], key: &'a SecretKey) -> Self {
-        Self { outpoint, spent_script, key: Some(key) }
+        Self { outpoint, spent_script, claim: Claim::Key(key) }
     }
 
-    /// Any other input, such as P2WSH, or P2TR whose internal key is BIP-341's unspendable point.
+    /// An input of any other type, such as P2WSH or P2SH multisig.
     ///
-    /// Passing an eligible input here makes outputs that the recipient cannot find.
+    /// [`send`] refuses P2TR, P2WPKH and P2PKH here. It cannot see inside P2SH: passing P2SH-P2WPKH
+    /// makes outputs that the recipient cannot find.
     pub fn ineligible(outpoint: [u8; 36], spent_script: &'a [u8]) -> Self {
-        Self { outpoint, spent_script, key: None }
+        Self { outpoint, spent_script, claim: Claim::OtherScript }
     }
 
-    /// The key as the recipient will count it. `None` if it is not the spent script's key.
-    fn counted(&self, key: &SecretKey) -> Option<(SecretKey, PublicKey)> {
-        let pair = Keypair::from_secret_key(key);
-        if let Some(output_key) = taproot_key(self.spent_script) {
-            let even = pair.x_only_public_key().0;
-            let counted = (pair.even_secret(), PublicKey(even.0));
-            return (even.to_byte_array() == *output_key).then_some(counted);
-        }
-        let key_hash = hash160(&pair.public.serialize());
-        let owned = match self.spent_script {
-            [0x00, 20, hash @ ..] | [0x76, 0xa9, 20, hash @ .., 0x88, 0xac] => *hash == key_hash,
-            [0xa9, 20, hash @ .., 0x87] => *hash == hash160(&[&[0, 20], &key_hash[..]].concat()),
-            _ => false,
+    /// A P2PKH, P2WPKH or P2SH-P2WPKH input with the uncompressed form of `key`. Recipients skip it.
+    pub fn uncompressed(outpoint: [u8; 36], spent_script: &'a [u8], key: &'a PublicKey) -> Self {
+        Self { outpoint, spent_script, claim: Claim::UncompressedKey(key) }
+    }
+
+    /// A P2TR input whose internal key is exactly BIP-341's point H. Recipients skip it.
+    ///
+    /// They do count an internal key H + r·G, whose secret nobody knows. Such a coin cannot be spent
+    /// in a silent payment.
+    pub fn unspendable_taproot(
+        outpoint: [u8; 36],
+        spent_script: &'a [u8],
+        merkle_root: [u8; 32],
+    ) -> Self {
+        Self { outpoint, spent_script, claim: Claim::Unspendable { merkle_root } }
+    }
+
+    /// The key as the recipient will count it, if at all.
+    fn counted(&self, input: usize) -> Result<Option<(SecretKey, PublicKey)>, SendError> {
+        let output_key = taproot_key(self.spent_script);
+        let is_output_key = |key: XOnlyPublicKey| output_key == Some(&key.to_byte_array());
+        let (fits, counted) = match self.claim {
+            Claim::Key(key) => {
+                let pair = Keypair::from_secret_key(key);
+                let even = pair.x_only_public_key().0;
+                if is_output_key(even) {
+                    (true, Some((pair.even_secret(), PublicKey(even.0))))
+                } else {
+                    (self.pays_to(&pair.public.serialize()), Some((pair.secret, pair.public)))
+                }
+            }
+            Claim::UncompressedKey(key) => (self.pays_to(&key.serialize_uncompressed()), None),
+            Claim::Unspendable { merkle_root } => {
+                let internal = XOnlyPublicKey::from_byte_array(NUMS_KEY.to_bytes());
+                let tweaked = internal.and_then(|key| key.tap_tweak(Some(&merkle_root)));
+                (tweaked.is_ok_and(|(key, _)| is_output_key(key)), None)
+            }
+            Claim::OtherScript if output_key.is_some() || self.key_hash().is_some() => {
+                return Err(SendError::KeyRequired { input });
+            }
+            Claim::OtherScript => (true, None),
         };
-        owned.then_some((pair.secret, pair.public))
+        fits.then_some(counted).ok_or(SendError::WrongKey { input })
+    }
+
+    /// The hash in a P2WPKH or P2PKH script.
+    fn key_hash(&self) -> Option<&[u8; 20]> {
+        match self.spent_script {
+            [0x00, 20, hash @ ..] | [0x76, 0xa9, 20, hash @ .., 0x88, 0xac] => hash.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    /// Whether the script is P2WPKH, P2PKH or P2SH-P2WPKH for this serialised key.
+    fn pays_to(&self, key: &[u8]) -> bool {
+        let key_hash = hash160(key);
+        match self.spent_script {
+            [0xa9, 20, hash @ .., 0x87] => *hash == hash160(&[&[0, 20], &key_hash[..]].concat()),
+            _ => self.key_hash() == Some(&key_hash),
+        }
     }
 }
 
@@ -97,9 +154,7 @@ fn transaction_secret(inputs: &[SenderInput<'_>]) -> Result<SecretKey, SendError
         if matches!(unsigned.eligibility(), Eligibility::FutureSegwit) {
             return Err(SendError::FutureSegwit { input: index });
         }
-        if let Some(key) = input.key {
-            let (secret, public) =
-                input.counted(key).ok_or(SendError::WrongKey { input: index })?;
+        if let Some((secret, public)) = input.counted(index)? {
             *sum = *sum + secret.0;
             points.push(public.0);
         }
@@ -122,8 +177,13 @@ pub enum SendError {
         /// The input's index.
         input: usize,
     },
-    /// A key does not belong to its input's script, or the script is of no eligible type.
+    /// A key or merkle root does not belong to its input's script, or the script is of no eligible type.
     WrongKey {
+        /// The input's index.
+        input: usize,
+    },
+    /// An input was given as ineligible, but the recipient would count its key.
+    KeyRequired {
         /// The input's index.
         input: usize,
     },
@@ -152,6 +212,9 @@ impl fmt::Display for SendError {
                 "the key of input {input} does not match an eligible script \
                  (a taproot input needs its tweaked key)"
             ),
+            Self::KeyRequired { input } => {
+                write!(f, "input {input} is P2TR, P2WPKH or P2PKH, so its key is needed")
+            }
             Self::KeysCancel => f.write_str("the input keys sum to zero"),
             Self::TooManyOutputs { recipient } => {
                 write!(f, "recipient {recipient} exceeds the {K_MAX} outputs allowed per scan key")

@@ -8,8 +8,8 @@ use crate::arith::{Affine, Fe, batch};
 use crate::hash::{TaggedHash, hash160};
 use crate::{Backend, Point, PublicKey, Scalar};
 
-/// BIP-341's point with no known secret. An output built on it can only be spent by script.
-const NUMS_KEY: Fe =
+/// BIP-341's H, which has no known secret. An output built on it can only be spent by script.
+pub(super) const NUMS_KEY: Fe =
     Fe::from_hex("50929b74c1a04954b78b4b6035e97a5e078a5a0f28ec96d547bfee9ace803ac0");
 const ANNEX_TAG: u8 = 0x50;
 
@@ -51,7 +51,7 @@ pub enum SkipReason {
     ScriptType,
     /// It shows no valid compressed key.
     NoCompressedKey,
-    /// It is a taproot script spend whose internal key has no known secret.
+    /// It is a taproot script spend whose internal key is exactly BIP-341's point H.
     UnspendableInternalKey,
 }
 
@@ -134,7 +134,7 @@ impl<'a> Input<'a> {
 }
 
 /// `None` if the hash is not a valid secret key.
-pub(crate) fn input_hash(smallest_outpoint: &[u8; 36], sum: &Affine) -> Option<Scalar> {
+pub(super) fn input_hash(smallest_outpoint: &[u8; 36], sum: &Affine) -> Option<Scalar> {
     const INPUTS: TaggedHash = TaggedHash::new(b"BIP0352/Inputs");
     let hash = INPUTS.hash(&[smallest_outpoint, &sum.to_compressed()]);
     Scalar::from_be_bytes(hash).ok().filter(|hash| *hash != Scalar::ZERO)
@@ -247,7 +247,7 @@ impl fmt::Display for SkipReason {
         f.write_str(match self {
             Self::ScriptType => "it is not P2TR, P2WPKH, P2SH-P2WPKH or P2PKH",
             Self::NoCompressedKey => "it shows no valid compressed key",
-            Self::UnspendableInternalKey => "its taproot internal key has no known secret",
+            Self::UnspendableInternalKey => "its taproot internal key is BIP-341's point H",
         })
     }
 }

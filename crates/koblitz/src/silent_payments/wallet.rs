@@ -1,5 +1,6 @@
 //! Receiving: a wallet's labels, addresses and payments.
 
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -16,8 +17,6 @@ pub const MAX_LABELS: usize = 1 << 20;
 
 /// All that is needed to find payments, but not to spend them.
 pub struct Wallet {
-    scan: SecretKey,
-    spend: PublicKey,
     /// Ascending from 0, in the order of the label points in `keys`.
     labels: Vec<u32>,
     keys: ScanKeys,
@@ -42,7 +41,7 @@ impl Wallet {
         }
         let tweaks: Vec<_> = labels.iter().map(|&label| label_tweak(&scan, label)).collect();
         let keys = ScanKeys::new(&scan, &spend, &batch::public_keys(Backend::best(), &tweaks));
-        Ok(Self { scan, spend, labels, keys })
+        Ok(Self { labels, keys })
     }
 
     /// The keys as a [`Matcher`] takes them.
@@ -57,22 +56,23 @@ impl Wallet {
 
     /// The address without a label.
     pub fn address(&self, network: Network) -> Address {
-        Address::new(network, self.scan.public_key(), self.spend)
+        Address::new(network, self.keys.scan_key().public_key(), self.keys.spend_key())
     }
 
     /// The address for `label`. Label 0 is for the wallet's own change: never hand it out.
     ///
     /// Fails unless the wallet scans for `label`, since payments to it would go unseen.
-    pub fn labeled_address(&self, network: Network, label: u32) -> Result<Address, Error> {
+    pub fn labelled_address(&self, network: Network, label: u32) -> Result<Address, Error> {
         self.labels.binary_search(&label).map_err(|_| Error::UnknownLabel(label))?;
-        let spend = self.spend.combine(&label_tweak(&self.scan, label).public_key())?;
-        Ok(Address::new(network, self.scan.public_key(), spend))
+        let scan = self.keys.scan_key();
+        let spend = self.keys.spend_key().combine(&label_tweak(scan, label).public_key())?;
+        Ok(Address::new(network, scan.public_key(), spend))
     }
 
     /// The payments in one transaction, in output order.
     ///
     /// `outputs` must hold all of its taproot output keys, spent or not: a later payment is found
-    /// only through the earlier ones. If a key repeats, only its first output is a payment.
+    /// only through the earlier ones. If a key repeats, each of its outputs is a payment.
     pub fn payments(
         &self,
         scanner: &Scanner,
@@ -80,15 +80,15 @@ impl Wallet {
         outputs: &[[u8; 32]],
     ) -> Vec<Payment> {
         let matches = scanner.resolve(&self.keys, tweak, outputs);
-        let mut payments = Vec::with_capacity(matches.len());
-        for found in matches {
-            let label = found.label.map(|index| self.labels[index]);
-            let offset = label.map_or(Scalar::ZERO, |label| label_tweak(&self.scan, label).0);
-            let tweak = found.tweak + offset;
-            payments.push(Payment { output: found.output, k: found.k, label, tweak });
-        }
-        payments.sort_unstable_by_key(|payment| payment.output);
-        payments
+        let by_key: BTreeMap<_, _> =
+            matches.iter().map(|found| (&outputs[found.output], found)).collect();
+        let payment = |(output, key)| {
+            let found = by_key.get(key)?;
+            let label = found.label_index.map(|index| self.labels[index]);
+            let offset = label.map_or(Scalar::ZERO, |m| label_tweak(self.keys.scan_key(), m).0);
+            Some(Payment { output, k: found.k, label, priv_key_tweak: found.t_k + offset })
+        };
+        outputs.iter().enumerate().filter_map(payment).collect()
     }
 
     /// Every payment in `rows` with its row number, in order. The rows must hold whole keys.
@@ -129,7 +129,7 @@ pub struct Payment {
     /// The label of the address that was paid. 0 is change.
     pub label: Option<u32>,
     /// What to add to the secret spend key. It includes the label, as in BIP-376.
-    pub tweak: Scalar,
+    pub priv_key_tweak: Scalar,
 }
 
 impl Payment {
@@ -137,6 +137,6 @@ impl Payment {
     ///
     /// Sign with it directly, by the key path: no further Taproot tweak applies.
     pub fn spending_key(&self, spend: &SecretKey) -> Result<SecretKey, Error> {
-        spend.add_tweak(&self.tweak)
+        spend.add_tweak(&self.priv_key_tweak)
     }
 }

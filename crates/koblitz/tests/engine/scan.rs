@@ -23,10 +23,8 @@ fn hits(rows: impl IntoIterator<Item = usize>) -> Result<Vec<Hit>, ScanError> {
 /// Output, k and label of each match.
 fn resolve(scanner: Scanner, wallet: &Receiver, row: &Row) -> Vec<(usize, u32, Option<usize>)> {
     let matches = scanner.resolve(&wallet.keys(), &ours(&row.0), &row.1);
-    matches
-        .iter()
-        .for_each(|found| assert_eq!(found.tweak.to_be_bytes(), wallet.t(&row.0, found.k)));
-    matches.iter().map(|found| (found.output, found.k, found.label)).collect()
+    matches.iter().for_each(|found| assert_eq!(found.t_k.to_be_bytes(), wallet.t(&row.0, found.k)));
+    matches.iter().map(|found| (found.output, found.k, found.label_index)).collect()
 }
 
 #[test]

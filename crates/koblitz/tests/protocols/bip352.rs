@@ -38,6 +38,14 @@ fn witness_items(witness: &[u8]) -> Vec<&[u8]> {
     items
 }
 
+/// The root of a script-path spend's tree, which in these vectors has one leaf.
+fn merkle_root(input: &Value) -> [u8; 32] {
+    let witness = bytes(&input["txinwitness"]);
+    let items = witness_items(&witness);
+    let script = items[items.iter().rposition(|item| item.len() == 33).unwrap() - 1];
+    koblitz::hash::tagged_sha256(b"TapLeaf", &[&[0xc0, script.len() as u8], script].concat())
+}
+
 /// Each input's eligible key, and the transaction's tweak, on which every back end must agree.
 fn keys_and_tweak(vin: &[Value]) -> (Vec<Option<PublicKey>>, Option<PublicKey>) {
     let raw: Vec<_> = vin
@@ -88,13 +96,18 @@ fn check_sending(given: &Value, expected: &Value) {
         assert_eq!(address.spend_key(), parse(&recipient["spend_pub_key"]));
         recipients.extend(vec![address; recipient.get("count").map_or(1, number)]);
     }
-    let owned: Vec<(_, SecretKey)> =
-        vin.iter().map(|v| (spent_script(v), parse(&v["private_key"]))).collect();
-    let inputs =
-        vin.iter().zip(&owned).zip(&keys).map(|((input, (script, secret)), key)| match key {
-            Some(_) => SenderInput::with_key(outpoint(input), script, secret),
-            None => SenderInput::ineligible(outpoint(input), script),
-        });
+    let secrets: Vec<SecretKey> = vin.iter().map(|v| parse(&v["private_key"])).collect();
+    let owned: Vec<_> =
+        vin.iter().zip(&secrets).map(|(v, key)| (spent_script(v), key.public_key())).collect();
+    let inputs = vin.iter().zip(&owned).enumerate().map(|(i, (input, (script, public)))| {
+        let at = outpoint(input);
+        match (keys[i], script[0]) {
+            (Some(_), _) => SenderInput::with_key(at, script, &secrets[i]),
+            (None, 0x51) => SenderInput::unspendable_taproot(at, script, merkle_root(input)),
+            (None, 0xa9) => SenderInput::ineligible(at, script),
+            (None, _) => SenderInput::uncompressed(at, script, public),
+        }
+    });
     let sent = sp::send(&inputs.collect::<Vec<_>>(), &recipients);
 
     let shared_secrets = cases(&expected["shared_secrets"]);
@@ -141,8 +154,8 @@ fn check_receiving(given: &Value, expected: &Value) {
     let spend: SecretKey = parse(&given["key_material"]["spend_priv_key"]);
     let labels = list(&given["labels"]).iter().map(|label| number(label) as u32);
     let wallet = Wallet::new(scan.clone(), spend.public_key(), labels.clone()).unwrap();
-    let labeled = labels.map(|label| wallet.labeled_address(Network::Mainnet, label).unwrap());
-    let addresses = [wallet.address(Network::Mainnet)].into_iter().chain(labeled);
+    let labelled = labels.map(|label| wallet.labelled_address(Network::Mainnet, label).unwrap());
+    let addresses = [wallet.address(Network::Mainnet)].into_iter().chain(labelled);
     assert!(
         addresses
             .map(|address| address.to_string())
@@ -172,8 +185,12 @@ fn check_receiving(given: &Value, expected: &Value) {
                 &pair,
                 &sha256(b"random auxiliary data"),
             );
-            [&outputs[payment.output][..], &payment.tweak.to_be_bytes(), signature.as_byte_array()]
-                .map(hex::encode)
+            [
+                &outputs[payment.output][..],
+                &payment.priv_key_tweak.to_be_bytes(),
+                signature.as_byte_array(),
+            ]
+            .map(hex::encode)
         });
         let fields = |output: &Value| {
             ["pub_key", "priv_key_tweak", "signature"].map(|name| text(&output[name]).to_owned())

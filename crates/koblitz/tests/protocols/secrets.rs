@@ -4,8 +4,8 @@ use koblitz::bip32::{NetworkKind, Xpriv};
 use koblitz::ecdh::SharedSecret;
 use koblitz::ecdsa::Rfc6979;
 use koblitz::musig::{self, SessionSecretRand};
-use koblitz::silent_payments::{Descriptor, SenderInput, Wallet};
-use koblitz::{SecretKey, SigningContext};
+use koblitz::silent_payments::{Descriptor, ScanKeys, SenderInput, Wallet};
+use koblitz::{Point, SecretKey, SigningContext};
 
 use crate::address::encode;
 use crate::support::Random;
@@ -31,6 +31,8 @@ fn debug_output_is_the_same_for_any_secret() {
             format!("{:?}", Xpriv::new_master(NetworkKind::Main, &bytes)),
             format!("{:?}", descriptor.parse::<Descriptor>().unwrap()),
             format!("{:?}", SenderInput::with_key([0; 36], &[], &key)),
+            format!("{:?}", ScanKeys::new(&key, &public, &[])),
+            format!("{:?}", Point::from(public) * key.to_scalar()),
             format!("{:?}", Wallet::new(key, public, [])),
         ]
     };

@@ -5,7 +5,7 @@ use koblitz::silent_payments::{
     self as sp, Address, Input, K_MAX, MAX_LABELS, Network, Outputs, Payment, Rows, ScanError,
     Scanner, SendError, SenderInput, Tweaks, Wallet,
 };
-use koblitz::{Backend, Error, Parity, PublicKey, SecretKey};
+use koblitz::{Backend, Error, Parity, PublicKey, Scalar, SecretKey, XOnlyPublicKey};
 use ripemd::{Digest, Ripemd160};
 
 use crate::support::*;
@@ -98,7 +98,7 @@ impl Recipient {
 
     fn address(&self, label: Option<u32>) -> Address {
         match label {
-            Some(label) => self.wallet.labeled_address(Network::Mainnet, label).unwrap(),
+            Some(label) => self.wallet.labelled_address(Network::Mainnet, label).unwrap(),
             None => self.wallet.address(Network::Mainnet),
         }
     }
@@ -160,6 +160,31 @@ fn a_key_that_is_not_the_scripts_is_refused() {
 }
 
 #[test]
+fn an_input_that_the_recipient_would_count_cannot_be_left_out() {
+    let (to, key) = ([Recipient::new(1, &[]).address(None)], Random::new(3).key());
+    let first = Coin::p2wpkh(1, &key);
+    let beside_first = |input| {
+        sp::send(&[SenderInput::with_key(first.outpoint, &first.script, &key), input], &to)
+            .map(drop)
+    };
+    let (wrong, public) = (Err(SendError::WrongKey { input: 1 }), key.public_key());
+    let coins = [Coin::p2tr, Coin::p2wpkh, Coin::p2pkh].map(|kind| kind(2, &key));
+    for coin in &coins {
+        let input = SenderInput::ineligible(coin.outpoint, &coin.script);
+        assert_eq!(beside_first(input), Err(SendError::KeyRequired { input: 1 }));
+        assert_eq!(beside_first(SenderInput::uncompressed([2; 36], &coin.script, &public)), wrong);
+    }
+
+    let h: XOnlyPublicKey =
+        "50929b74c1a04954b78b4b6035e97a5e078a5a0f28ec96d547bfee9ace803ac0".parse().unwrap();
+    let scripts = [h, h.add_tweak(&Scalar::ONE).unwrap().0].map(|internal| {
+        [&[0x51, 32], &internal.tap_tweak(Some(&[7; 32])).unwrap().0.to_byte_array()[..]].concat()
+    });
+    let inputs = scripts.each_ref().map(|s| SenderInput::unspendable_taproot([2; 36], s, [7; 32]));
+    assert_eq!(inputs.map(beside_first), [Ok(()), wrong]);
+}
+
+#[test]
 fn a_partial_sum_of_secrets_may_be_zero() {
     let recipient = Recipient::new(1, &[]);
     let to = [recipient.address(None)];
@@ -214,13 +239,15 @@ fn k_follows_the_order_given_within_each_scan_key() {
 }
 
 #[test]
-fn a_repeated_key_or_k_counts_once() {
+fn a_repeated_key_pays_again_but_a_repeated_k_does_not() {
     let (recipient, coins) = (Recipient::new(1, &[1]), [Coin::p2tr(1, &Random::new(6).key())]);
-    let [plain, labeled] =
+    let [plain, labelled] =
         [None, Some(1)].map(|label| send(&coins, &[recipient.address(label)]).unwrap()[0]);
-    assert_eq!(recipient.receive(&coins, &[plain, plain]), [(0, 0, None)]);
-    assert_eq!(recipient.receive(&coins, &[plain, labeled]), [(0, 0, None)]);
-    assert_eq!(recipient.receive(&coins, &[labeled, plain]), [(0, 0, Some(1))]);
+    assert_eq!(recipient.receive(&coins, &[plain, plain]), [(0, 0, None), (1, 0, None)]);
+    let twice = [(0, 0, Some(1)), (2, 0, Some(1))];
+    assert_eq!(recipient.receive(&coins, &[labelled, plain, labelled]), twice);
+    assert_eq!(recipient.receive(&coins, &[plain, labelled]), [(0, 0, None)]);
+    assert_eq!(recipient.receive(&coins, &[labelled, plain]), [(0, 0, Some(1))]);
 }
 
 #[test]
@@ -255,7 +282,7 @@ fn each_account_finds_only_its_own_payment() {
 fn labels_are_normalised_and_limited() {
     let wallet = Recipient::new(1, &[u32::MAX, 7, 7]).wallet;
     assert_eq!(wallet.labels(), [0, 7, u32::MAX]);
-    assert_eq!(wallet.labeled_address(Network::Mainnet, 8), Err(Error::UnknownLabel(8)));
+    assert_eq!(wallet.labelled_address(Network::Mainnet, 8), Err(Error::UnknownLabel(8)));
 
     let (key, error) = (Random::new(9).key(), Error::TooManyLabels { limit: MAX_LABELS });
     assert_eq!(

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::draft::{Draft, OpenSegment, check_links};
 use super::manifest::MAX_HEIGHT;
-use super::update::gap;
+use super::update::{doubtful_heights, gap};
 use super::{IndexEvent, IndexWriter};
 use crate::source::Reader;
 use crate::{Batch, BlockInfo, Error, Hash256, Job, Progress, Result};
@@ -33,6 +33,8 @@ pub(super) struct Appender<'a> {
     last_row: Option<u32>,
     /// The rows that the index has at its last height, if a table starts at that very height.
     seam: Option<(u32, HashSet<Hash256>)>,
+    /// Whether a table's rows have been found among the index's anchored ones.
+    is_same_chain: bool,
     /// Whether a whole block has come, and nothing has gone wrong in writing since.
     can_salvage: bool,
     saw_block: bool,
@@ -60,6 +62,7 @@ impl<'a> Appender<'a> {
             to: job.to.unwrap_or(u32::MAX),
             last_row: None,
             seam: None,
+            is_same_chain: false,
             can_salvage: false,
             saw_block: false,
             committed: Instant::now(),
@@ -108,6 +111,12 @@ impl<'a> Appender<'a> {
                     ))),
                     _ => Ok(()),
                 };
+            }
+            _ if self.covered.is_none() && doubtful_heights(&self.writer.index).is_some() => {
+                return Err(Error::mismatch(
+                    "the index ends with rows of a table, whose last blocks may be stale: go on \
+                     from a node, a folder of block files or a longer table",
+                ));
             }
             _ => check_links(self.tip, height..=height, &[block.header])?,
         }

@@ -8,7 +8,7 @@ use crate::index::IndexEvent;
 use crate::index::draft::OpenSegment;
 use crate::index::update::{doubtful_heights, gap};
 use crate::source::Reader;
-use crate::{Batch, Error, Job, Result};
+use crate::{Batch, Error, Hash256, Index, Job, Result};
 
 impl Appender<'_> {
     pub(super) fn add_table_rows(&mut self, batch: &Batch) -> Result<()> {
@@ -38,6 +38,9 @@ impl Appender<'_> {
                 )));
             }
             let next = *self.next.get_or_insert(height);
+            if height < next && !self.is_same_chain {
+                self.compare(height, &batch.txids[rows.clone()])?;
+            }
             if height < next || height > self.to {
                 continue;
             }
@@ -69,6 +72,22 @@ impl Appender<'_> {
         }
     }
 
+    /// A table does not name its network, but it must agree with the first anchored block it meets.
+    fn compare(&mut self, height: u32, txids: &[Hash256]) -> Result<()> {
+        let index = &self.writer.index;
+        if index.header(height)?.is_some() {
+            let known = txids_at(index, height)?;
+            if !txids.iter().any(|txid| known.contains(txid)) {
+                return Err(Error::mismatch(format!(
+                    "the index has none of its transactions at height {height}: it may be from \
+                     another network"
+                )));
+            }
+            self.is_same_chain = true;
+        }
+        Ok(())
+    }
+
     /// An earlier table's last blocks may be stale or incomplete, so one that reaches further
     /// replaces them. Its own first height is left alone: it may be incomplete too.
     fn overlap(&mut self, first_row: u32) -> Result<()> {
@@ -78,12 +97,7 @@ impl Appender<'_> {
         };
         let (start, last) = doubtful.into_inner();
         if first_row == last {
-            let mut txids = HashSet::new();
-            Job::new().from(last).tweaks(&mut index.source(), |batch, _| {
-                txids.extend(batch.txids.iter().copied());
-                Ok(())
-            })?;
-            self.seam = Some((last, txids));
+            self.seam = Some((last, txids_at(index, last)?));
         } else if first_row < last {
             let start = start.max(first_row + 1);
             self.draft.cut(start)?;
@@ -114,4 +128,13 @@ impl Appender<'_> {
         let open = self.open.take().map_or_else(|| self.draft.open(first), Ok)?;
         Ok(self.open.insert(open))
     }
+}
+
+fn txids_at(index: &Index, height: u32) -> Result<HashSet<Hash256>> {
+    let mut txids = HashSet::new();
+    Job::new().from_height(height).to_height(height).tweaks(&mut index.source(), |batch, _| {
+        txids.extend(batch.txids.iter().copied());
+        Ok(())
+    })?;
+    Ok(txids)
 }

@@ -72,7 +72,7 @@ pub(super) fn read<C: Cells>(
         Ok(())
     })?;
     batch.heights = heights(column(Field::Height), rows)?;
-    if super::has_keys(&batch) {
+    if batch.has_keys() {
         batch.vouts = per_output(column(Field::Indexes), &batch.offsets)?;
         batch.values = per_output(column(Field::Values), &batch.offsets)?;
     }
@@ -147,15 +147,17 @@ fn keys(column: impl Cells, offsets: &[u32], prefixes: Vec<u64>) -> Result<Outpu
     let (key_offsets, keys) = lists(offsets.len() - 1, |push| {
         column.blobs(|row, key| sized(key).map(|key| push(row, key)))
     })?;
-    if key_offsets != offsets || !column.exists() {
-        return Ok(OutputColumn::Prefixes(prefixes));
-    }
-    if let Some(at) = keys.iter().zip(prefixes).position(|(key, stored)| prefix(key) != stored) {
-        let row = offsets.partition_point(|&offset| offset as usize <= at) - 1;
+    let span = |offsets: &[u32], row: usize| offsets[row] as usize..offsets[row + 1] as usize;
+    let disagrees = |&row: &usize| {
+        let (keys, stored) = (&keys[span(&key_offsets, row)], &prefixes[span(offsets, row)]);
+        !keys.is_empty() && !keys.iter().map(prefix).eq(stored.iter().copied())
+    };
+    if let Some(row) = (0..offsets.len() - 1).find(disagrees) {
         let error = Error::malformed("`outputs` and `output_keys` disagree");
         return Err(column.at_row(row, error));
     }
-    Ok(OutputColumn::Keys(keys))
+    let is_whole = key_offsets == offsets && column.exists();
+    Ok(if is_whole { OutputColumn::Keys(keys) } else { OutputColumn::Prefixes(prefixes) })
 }
 
 /// A list column with an entry for each output. A null list means that they are all unknown.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Field;
 use super::group::{self, Cells};
-use super::{Field, append};
 use crate::source::{Columns, Plan, Read, Reader, Request, Unit, take_once};
 use crate::{Batch, Error, Result, Source};
 
@@ -91,9 +91,7 @@ impl Unit for Part {
         if admitted.len() == whole.len() {
             return Ok(whole);
         }
-        let mut kept = Batch::new();
-        admitted.into_iter().for_each(|row| append(&mut kept, &whole, row..row + 1));
-        Ok(kept)
+        Ok(whole.select(admitted))
     }
 
     fn locate(&self, row: usize, error: Error) -> Error {

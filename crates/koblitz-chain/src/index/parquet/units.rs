@@ -6,7 +6,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
-use super::{RowFile, append};
+use super::RowFile;
 use crate::source::{Columns, Read, Unit};
 use crate::{Batch, Error, Result};
 
@@ -154,7 +154,7 @@ impl Unit for Portion {
         }
         let mut batch = Batch::new();
         for piece in &self.pieces {
-            append(&mut batch, piece.group.batch(read.columns)?, piece.rows.clone());
+            batch.append(piece.group.batch(read.columns)?, piece.rows.clone());
         }
         Ok(batch)
     }
@@ -162,7 +162,7 @@ impl Unit for Portion {
     fn read_rows(&mut self, rows: &[usize]) -> Result<Batch> {
         let mut batch = Batch::new();
         for (group, row) in self.find(rows) {
-            append(&mut batch, group.batch(Columns::All)?, row..row + 1);
+            batch.append(group.batch(Columns::All)?, row..row + 1);
         }
         Ok(batch)
     }

@@ -17,20 +17,20 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::ColumnPath;
 
-use super::{CHECKSUMS_KEY, CREATED_BY, Checksums, Field, SCHEMA, append, has_keys};
+use super::{CHECKSUMS_KEY, CREATED_BY, Checksums, Field, SCHEMA};
 use crate::batch::{OutputColumn, TweakColumn};
 use crate::index::folder::Staged;
 use crate::index::manifest::Segment;
 use crate::job::engine_fault;
 use crate::source::Unit;
-use crate::{Batch, Error, Result};
+use crate::{Batch, Error, Output, Result};
 
 /// A row group ends early at this many outputs, which bounds the memory of its readers.
 const GROUP_OUTPUTS: u32 = 1 << 17;
 
 type GroupWriter<'a> = SerializedRowGroupWriter<'a, Vec<u8>>;
 
-/// Checks a batch's tweaks against the curve, and gives them the form in which they are stored.
+/// Checks that a batch can be stored, and gives its tweaks the form in which they are.
 pub(in crate::index) fn with_raw_tweaks(
     mut batch: Batch,
     unit: &dyn Unit,
@@ -38,7 +38,14 @@ pub(in crate::index) fn with_raw_tweaks(
 ) -> Result<Batch> {
     let points = batch.engine_tweaks().validate(backend).map_err(|e| engine_fault(unit, e))?;
     batch.tweaks = TweakColumn::Raw(points.iter().map(Tweaks::raw).collect());
-    Ok(batch)
+    let too_large = |output: Output| {
+        output.vout > Some(i32::MAX as u32) || output.value > Some(i64::MAX as u64)
+    };
+    let unfit = batch.rows().position(|row| row.outputs().into_iter().flatten().any(too_large));
+    match unfit {
+        Some(row) => Err(unit.locate(row, Error::limit("a vout or a value is too large to store"))),
+        None => Ok(batch),
+    }
 }
 
 pub(in crate::index) struct RowFileWriter {
@@ -81,16 +88,16 @@ impl RowFileWriter {
     /// Adds `rows` of a full batch. They must have heights, and tweaks in the stored form.
     pub fn push(&mut self, batch: &Batch, mut rows: Range<usize>) -> Result<()> {
         self.rows += rows.len() as u64;
-        self.prefix_rows += if has_keys(batch) { 0 } else { rows.len() as u64 };
+        self.prefix_rows += if batch.has_keys() { 0 } else { rows.len() as u64 };
         while !rows.is_empty() {
             if self.group.len() >= self.group_rows
                 || self.group.offsets[self.group.len()] >= GROUP_OUTPUTS
-                || has_keys(&self.group) != has_keys(batch)
+                || self.group.has_keys() != batch.has_keys()
             {
                 self.write_group()?;
             }
             let end = rows.end.min(rows.start + self.group_rows - self.group.len());
-            append(&mut self.group, batch, rows.start..end);
+            self.group.append(batch, rows.start..end);
             rows.start = end;
         }
         Ok(())

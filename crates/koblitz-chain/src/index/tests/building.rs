@@ -38,7 +38,7 @@ fn block_files_rest_and_rpc_give_one_index() {
 fn a_tip_replaced_at_equal_height_is_noticed() {
     let (dir, mut writer) = new_index();
     sync(&mut writer, &Replay::start(BeforeReorg, Rest::Full)).unwrap();
-    writer.update(&mut block_files(), &Job::new().to(110), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().to_height(110), quiet).unwrap();
     assert_eq!(writer.index().heights(), Some(0..=110));
     assert!(holds_part_of(&Index::open(&dir).unwrap(), AfterReorg));
 }
@@ -48,7 +48,7 @@ fn running_again_or_from_a_lagging_source_changes_nothing() {
     let (dir, mut writer) = whole_index();
     let before = writer.index().pin();
     writer.update(&mut block_files(), &Job::new(), quiet).unwrap();
-    writer.update(&mut block_files(), &Job::new().from(0).to(104), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().from_height(0).to_height(104), quiet).unwrap();
     writer.update(&mut table(&expected_rows(AfterReorg)), &Job::new(), quiet).unwrap();
     let lagging = Replay::start(AfterReorg, Rest::Full);
     lagging.hook(|_, reply, _| reply.replace(r#""blocks":114"#, r#""blocks":104"#));
@@ -61,7 +61,7 @@ fn small_files_are_merged() {
     let dir = TempDir::new().unwrap();
     let (mut writer, mut source, mut most) = (IndexWriter::open(&dir).unwrap(), block_files(), 0);
     for to in 0..=114 {
-        writer.update(&mut source, &Job::new().to(to), quiet).unwrap();
+        writer.update(&mut source, &Job::new().to_height(to), quiet).unwrap();
         most = most.max(files_in(&dir, "rows").len());
     }
     assert!((7..=12).contains(&most), "{most} files");
@@ -72,12 +72,16 @@ fn small_files_are_merged() {
 fn an_index_neither_grows_downwards_nor_skips_blocks() {
     let (_dir, mut writer) = new_index();
     let mut update = |job: Job| writer.update(&mut block_files(), &job, quiet);
-    assert_fails(update(Job::new().from(9).to(3)), ErrorKind::Mismatch, "after its end");
-    assert_fails(update(Job::new().to(115)), ErrorKind::Incomplete, "leaves out height 115");
-    update(Job::new().from(103).to(105)).unwrap();
-    assert_fails(update(Job::new().from(102)), ErrorKind::Mismatch, "only upwards");
-    assert_fails(update(Job::new().from(107)), ErrorKind::Incomplete, "needs block 106");
-    update(Job::new().from(103)).unwrap();
+    assert_fails(
+        update(Job::new().from_height(9).to_height(3)),
+        ErrorKind::Mismatch,
+        "after its end",
+    );
+    assert_fails(update(Job::new().to_height(115)), ErrorKind::Incomplete, "leaves out height 115");
+    update(Job::new().from_height(103).to_height(105)).unwrap();
+    assert_fails(update(Job::new().from_height(102)), ErrorKind::Mismatch, "only upwards");
+    assert_fails(update(Job::new().from_height(107)), ErrorKind::Incomplete, "needs block 106");
+    update(Job::new().from_height(103)).unwrap();
     assert_eq!(writer.index().heights(), Some(103..=114));
     assert!(holds_part_of(writer.index(), AfterReorg));
 }

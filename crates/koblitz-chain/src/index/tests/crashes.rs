@@ -11,10 +11,10 @@ use super::*;
 fn work(dir: &Path, before: &str, after: &str) -> Result<()> {
     let mut writer = open_tiny(dir)?;
     writer.sizes.segment = 100;
-    let (job, before) = (Job::new().from(101).threads(1), node_at(before));
+    let (job, before) = (Job::new().from_height(101).threads(1), node_at(before));
     for to in [107, 108, 109, 110] {
         if writer.index().heights().is_none_or(|held| *held.end() < to) {
-            writer.sync(&before, &job.clone().to(to), quiet)?;
+            writer.sync(&before, &job.clone().to_height(to), quiet)?;
         }
     }
     writer.sync(&node_at(after), &job, quiet)
@@ -125,7 +125,7 @@ fn a_writer_tidies_up_and_carries_on_after_a_failed_write() {
     let rig = Rig::new();
     for steps in 0.. {
         let (dir, mut writer) = new_index();
-        writer.sync(&node_at(&rig.before.url()), &Job::new().from(105), quiet).unwrap();
+        writer.sync(&node_at(&rig.before.url()), &Job::new().from_height(105), quiet).unwrap();
         fault::plan(Fault::Error, steps);
         let result = sync(&mut writer, &rig.after);
         fault::clear();

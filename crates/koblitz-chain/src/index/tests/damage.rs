@@ -22,7 +22,7 @@ fn edit_manifest(dir: &TempDir, edit: impl FnOnce(&mut Manifest)) {
 #[test]
 fn a_flipped_bit_anywhere_fails_verify_and_never_changes_a_result() {
     let (dir, mut writer) = new_index();
-    writer.update(&mut block_files(), &Job::new().from(109).to(111), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().from_height(109).to_height(111), quiet).unwrap();
     let job = Job::new().threads(1);
     let rows = || read_rows(Index::open(&dir)?.source(), &job);
     let mut paths = [files_in(&dir, "rows"), files_in(&dir, "headers")].concat();
@@ -48,7 +48,7 @@ fn a_scan_reads_only_its_row_groups_and_wide_columns_only_for_hits() {
     let file = fs::File::open(&path).unwrap();
     let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
     let source = || Source::open(dir.path()).unwrap();
-    let (paid, before) = (scan(source()).unwrap(), Job::new().to(106));
+    let (paid, before) = (scan(source()).unwrap(), Job::new().to_height(106));
     let group = metadata.row_groups().last().unwrap();
     assert!(paid.last().unwrap().height == Some(113) && metadata.num_row_groups() > 5);
     let stranger = |max_label| {
@@ -73,14 +73,14 @@ fn a_scan_reads_only_its_row_groups_and_wide_columns_only_for_hits() {
 fn a_missing_or_short_file_stops_readers_and_writers_until_a_rewind() {
     for (harm, words) in [(Some("PAR1"), "4 bytes in place of"), (None, "missing")] {
         let (dir, mut writer) = new_index();
-        writer.update(&mut block_files(), &Job::new().to(108), quiet).unwrap();
+        writer.update(&mut block_files(), &Job::new().to_height(108), quiet).unwrap();
         let path = &files_in(&dir, "rows")[1];
         harm.map_or_else(|| fs::remove_file(path), |rest| fs::write(path, rest)).unwrap();
         assert_fails(verify(&dir), ErrorKind::Malformed, words);
         assert_fails(scan(writer.index().source()), ErrorKind::Malformed, "0000040-0000079");
         let result = writer.update(&mut block_files(), &Job::new(), quiet);
         assert_fails(result, ErrorKind::Malformed, words);
-        let nothing_new = writer.update(&mut block_files(), &Job::new().to(108), quiet);
+        let nothing_new = writer.update(&mut block_files(), &Job::new().to_height(108), quiet);
         assert_fails(nothing_new, ErrorKind::Malformed, words);
         writer.rewind(40).unwrap();
         writer.update(&mut block_files(), &Job::new(), quiet).unwrap();

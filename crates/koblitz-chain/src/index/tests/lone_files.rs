@@ -116,7 +116,8 @@ fn a_scan_says_which_heights_an_export_listed() {
 fn a_range_applies_to_unsorted_rows() {
     let mut rows = expected_rows(AfterReorg);
     rows.sort_by_key(|row| row.txid.0);
-    let read = read_rows(Export::of(&rows, &[64]).source(), &Job::new().from(104).to(106));
+    let read =
+        read_rows(Export::of(&rows, &[64]).source(), &Job::new().from_height(104).to_height(106));
     rows.retain(|row| (104..=106).contains(&row.height));
     assert_eq!(read.unwrap(), without_keys(&rows));
 }
@@ -136,7 +137,7 @@ fn nulls_count_as_they_do_in_frigate() {
     (export.rows[1].3, export.rows[2].3, export.rows[3].1) = (None, Some(vec![]), None);
     (rows[1].prefixes, rows[2].prefixes, rows[3].height) = (vec![], vec![], 0);
     assert_eq!(read_rows(export.source(), &Job::new()).unwrap(), rows);
-    let result = read_rows(export.source(), &Job::new().from(110));
+    let result = read_rows(export.source(), &Job::new().from_height(110));
     assert_fails(result, ErrorKind::Mismatch, "row 4: it has no height");
 }
 

@@ -15,7 +15,8 @@ fn a_node_is_a_source_for_scans() {
     assert_pays(&scan(Source::open(replay.url()).unwrap()).unwrap(), AfterReorg);
     replay.settings().rest = Rest::Off;
     let options = SourceOptions::new().node(NodeOptions::new().password("user", "password"));
-    let rows = read_rows(options.open(replay.url()).unwrap(), &Job::new().from(104).to(106));
+    let rows =
+        read_rows(options.open(replay.url()).unwrap(), &Job::new().from_height(104).to_height(106));
     assert_eq!(rows.unwrap(), rows_at(AfterReorg, 104..=106));
 }
 
@@ -122,7 +123,7 @@ fn a_reorg_at_any_moment_of_a_sync_is_followed() {
             }
             reply
         });
-        let (node, job) = (node_at(&replay.url()), Job::new().from(107).threads(1));
+        let (node, job) = (node_at(&replay.url()), Job::new().from_height(107).threads(1));
         writer.sync(&node, &job, quiet).unwrap();
         assert!([BeforeReorg, AfterReorg].iter().any(|&s| holds_part_of(writer.index(), s)));
         replay.settings().stage = AfterReorg;
@@ -163,9 +164,9 @@ fn a_pruned_node_serves_only_an_index_that_has_passed_its_pruned_blocks() {
     });
     assert_fails(sync(&mut writer, &replay), ErrorKind::Incomplete, "pruned");
     assert_fails(scan(Source::open(replay.url()).unwrap()), ErrorKind::Incomplete, "pruned");
-    writer.update(&mut block_files(), &Job::new().to(103), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().to_height(103), quiet).unwrap();
     assert_fails(sync(&mut writer, &replay), ErrorKind::Incomplete, "needs block 104");
-    writer.update(&mut block_files(), &Job::new().to(104), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().to_height(104), quiet).unwrap();
     sync(&mut writer, &replay).unwrap();
     assert_complete(&dir, AfterReorg);
 }

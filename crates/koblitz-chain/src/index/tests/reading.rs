@@ -12,7 +12,8 @@ fn every_range_gives_its_own_rows() {
     let (_dir, writer) = whole_index();
     for from in 101..=114 {
         for to in from..=114 {
-            let rows = read_rows(writer.index().source(), &Job::new().from(from).to(to));
+            let rows =
+                read_rows(writer.index().source(), &Job::new().from_height(from).to_height(to));
             assert_eq!(rows.unwrap(), rows_at(AfterReorg, from..=to));
         }
     }
@@ -29,7 +30,10 @@ fn units_split_and_join_row_groups() {
     let wanted: Vec<_> = rows.iter().filter(|row| (20..=120).contains(&row.height)).collect();
 
     for (unit_rows, count) in [(64, 13), (100, 8), (270, 3), (5000, 1)] {
-        let request = Request { unit_rows, ..Job::new().from(20).to(120).threads(1).request(1) };
+        let request = Request {
+            unit_rows,
+            ..Job::new().from_height(20).to_height(120).threads(1).request(1)
+        };
         let plan = writer.index().source().reader.plan(&request).unwrap();
         let read = Read { columns: Columns::Prefixes, backend: Backend::best(), watch: None };
         let (mut expected, mut weights) = (wanted.iter(), vec![]);
@@ -59,13 +63,13 @@ fn rows_are_estimated_from_the_manifest() {
 fn empty_heights_differ_from_unindexed_ones() {
     let (_dir, mut writer) = new_index();
     assert_fails(scan(writer.index().source()), ErrorKind::Incomplete, "still empty");
-    writer.update(&mut block_files(), &Job::new().from(100).to(108), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().from_height(100).to_height(108), quiet).unwrap();
     let summary = |job: Job| job.tweaks(&mut writer.index().source(), |_, _| Ok(()));
-    let empty = summary(Job::new().from(108)).unwrap();
+    let empty = summary(Job::new().from_height(108)).unwrap();
     assert_eq!((empty.rows, empty.heights, empty.whole_blocks), (0, Some(108..=108), true));
     assert_eq!(empty.tip, writer.index().tip());
-    assert_fails(summary(Job::new().to(109)), ErrorKind::Incomplete, "109");
-    assert_fails(summary(Job::new().from(99)), ErrorKind::Incomplete, "99");
+    assert_fails(summary(Job::new().to_height(109)), ErrorKind::Incomplete, "109");
+    assert_fails(summary(Job::new().from_height(99)), ErrorKind::Incomplete, "99");
     assert_eq!(summary(Job::new()).unwrap().notes, ["heights below 100 are not indexed"]);
     assert_eq!(writer.index().blocks(99..=100).unwrap(), None);
 }
@@ -109,7 +113,7 @@ fn a_snapshot_outlives_a_reorg_until_its_files_expire() {
 fn readers_see_whole_snapshots_while_a_writer_works() {
     let (dir, mut writer) = new_index();
     let replays = [BeforeReorg, AfterReorg].map(|stage| Replay::start(stage, Rest::Full));
-    writer.sync(&node_at(&replays[0].url()), &Job::new().from(100), quiet).unwrap();
+    writer.sync(&node_at(&replays[0].url()), &Job::new().from_height(100), quiet).unwrap();
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         let writing = scope.spawn(|| {

@@ -7,7 +7,7 @@ fn a_table_is_unanchored_and_covers_only_what_it_shows() {
     writer.sizes.segment = 5;
     let rows = expected_rows(AfterReorg);
     for _ in 0..2 {
-        writer.update(&mut table(&rows), &Job::new().to(500), quiet).unwrap();
+        writer.update(&mut table(&rows), &Job::new().to_height(500), quiet).unwrap();
         let index = Index::open(&dir).unwrap();
         assert_eq!((index.unanchored(), index.network()), (vec![102..=113], None));
         assert_eq!(read_rows(index.source(), &Job::new()).unwrap(), rows);
@@ -47,6 +47,8 @@ fn a_bad_table_adds_nothing() {
     fails(edited(|row| row.height = 103), ErrorKind::Mismatch, "sort the table");
     fails(edited(|row| row.height = 1 << 31), ErrorKind::Limit, "is above");
     fails(edited(|row| row.tweak[0] = 5), ErrorKind::Malformed, "not a point");
+    let huge = edited(|row| row.outputs.as_mut().unwrap()[0].vout = Some(1 << 31));
+    fails(huge, ErrorKind::Limit, "too large to store");
     fails(table(&[]), ErrorKind::Incomplete, "no rows");
     let (mut batch, row) = (Batch::new(), expected_rows(AfterReorg).remove(0));
     batch.push(row.txid, None, row.tweak, row.outputs.unwrap());
@@ -56,7 +58,7 @@ fn a_bad_table_adds_nothing() {
 #[test]
 fn only_the_user_can_say_that_heights_before_a_table_are_empty() {
     let (dir, mut writer) = new_index();
-    writer.update(&mut block_files(), &Job::new().to(50), quiet).unwrap();
+    writer.update(&mut block_files(), &Job::new().to_height(50), quiet).unwrap();
     let rows = expected_rows(AfterReorg);
     let result = writer.update(&mut table(&rows), &Job::new(), quiet);
     assert_fails(result, ErrorKind::Incomplete, "--from 51");
@@ -66,7 +68,7 @@ fn only_the_user_can_say_that_heights_before_a_table_are_empty() {
             notes.push(note.to_owned());
         }
     };
-    writer.update(&mut table(&rows), &Job::new().from(51).to(108), note).unwrap();
+    writer.update(&mut table(&rows), &Job::new().from_height(51).to_height(108), note).unwrap();
     assert_eq!(notes, ["heights 51 to 101 are taken to have no rows"]);
     assert_eq!(writer.index().unanchored(), [51..=108]);
     writer.update(&mut table(&rows), &Job::new(), quiet).unwrap();
@@ -80,7 +82,9 @@ fn a_node_anchors_frigates_rows_and_replaces_their_stale_top() {
     let rows = expected_rows(BeforeReorg);
     for rest in [Rest::Full, Rest::Off] {
         let (dir, mut writer) = new_index();
-        writer.update(&mut Export::of(&rows, &[64]).source(), &Job::new().from(0), quiet).unwrap();
+        writer
+            .update(&mut Export::of(&rows, &[64]).source(), &Job::new().from_height(0), quiet)
+            .unwrap();
         assert_eq!(writer.index().prefix_rows(), rows.len() as u64);
         let candidates = scan(writer.index().source()).unwrap();
         assert!(!candidates.is_empty() && candidates.iter().all(|found| found.payment.is_none()));
@@ -99,7 +103,7 @@ fn prefix_rows_and_whole_rows_can_share_a_file() {
     let (old, new) = (rows_at(AfterReorg, 0..=104), rows_at(AfterReorg, 105..=114));
     writer.update(&mut Export::of(&old, &[33]).source(), &Job::new(), quiet).unwrap();
     for to in 105..=113 {
-        writer.update(&mut table(&new), &Job::new().from(105).to(to), quiet).unwrap();
+        writer.update(&mut table(&new), &Job::new().from_height(105).to_height(to), quiet).unwrap();
     }
     let first = &writer.index().manifest.segments[0];
     assert!(first.prefix_rows > 0 && first.rows > first.prefix_rows);
@@ -143,4 +147,54 @@ fn a_block_that_is_split_between_two_tables_is_refused() {
     assert_fails(add(&rows[start + 3..]), ErrorKind::Mismatch, "--rewind 105");
     add(&rows[start - 1..]).unwrap();
     assert_eq!(read_rows(writer.index().source(), &Job::new()).unwrap(), rows);
+}
+
+#[test]
+fn a_table_from_another_chain_does_not_extend_an_index() {
+    let (_dir, mut writer) = new_index();
+    writer.update(&mut block_files(), &Job::new().to_height(105), quiet).unwrap();
+    let mut rows = expected_rows(AfterReorg);
+    rows.iter_mut().for_each(|row| row.txid.0[0] ^= 1);
+    let result = writer.update(&mut table(&rows), &Job::new(), quiet);
+    assert_fails(result, ErrorKind::Mismatch, "another network");
+    writer.update(&mut table(&expected_rows(AfterReorg)), &Job::new(), quiet).unwrap();
+    assert_eq!(writer.index().heights(), Some(0..=113));
+}
+
+#[test]
+fn a_lone_block_cannot_vouch_for_the_table_below_it() {
+    let (dir, mut writer) = new_index();
+    let stale = expected_rows(BeforeReorg);
+    writer.update(&mut table(&stale), &Job::new().from_height(0), quiet).unwrap();
+    let mut next = vec![];
+    let keep = |batch: &Batch, _| {
+        next.push(Ok(batch.clone()));
+        Ok(())
+    };
+    Job::new().from_height(111).tweaks(&mut block_files(), keep).unwrap();
+    let result = writer.update(&mut Source::from_batches(next), &Job::new(), quiet);
+    assert_fails(result, ErrorKind::Mismatch, "may be stale");
+    writer.update(&mut block_files(), &Job::new(), quiet).unwrap();
+    assert_complete(&dir, AfterReorg);
+}
+
+#[test]
+fn rows_can_be_added_to_a_batch_of_any_source() {
+    let rows = expected_rows(AfterReorg);
+    let (last, job) = (&rows[32], Job::new().from_height(103).to_height(103));
+    let expected = [rows_at(AfterReorg, 103..=103), vec![last.clone()]].concat();
+    let prefixes = (Export::of(&rows, &[64]).source(), without_keys(&expected));
+    for (mut source, expected) in [(block_files(), expected), prefixes] {
+        let mut batch = Batch::new();
+        let keep = |given: &Batch, _| {
+            if !given.is_empty() {
+                batch = given.clone();
+            }
+            Ok(())
+        };
+        job.tweaks(&mut source, keep).unwrap();
+        batch.push(last.txid, Some(last.height), last.tweak, last.outputs.clone().unwrap());
+        let read = read_rows(Source::from_batches([Ok(batch)]), &Job::new().from_height(1));
+        assert_eq!(read.unwrap(), expected);
+    }
 }

@@ -116,6 +116,10 @@ impl Reader for Folder {
         Some(self.store.files.network)
     }
 
+    fn survey(&self, request: &Request) -> Result<()> {
+        self.whole_chain(request.threads, &request.cancel).map(drop)
+    }
+
     fn heights(&self) -> Option<RangeInclusive<u32>> {
         Some(self.whole_chain(all_cores(), &Cancel::new()).ok()?.heights())
     }

@@ -1,6 +1,6 @@
 //! Finding a table's header, and reading rows by it.
 
-use memchr::{memchr, memchr2, memmem};
+use memchr::{memchr, memchr2};
 
 use super::records::{Dialect, Records};
 use super::values::{self, trim};
@@ -50,7 +50,7 @@ impl Layout {
             }
             let Some(len) = memchr(line_end, text) else { break };
             // A row above the header would be lost without a word.
-            if text[..len].split(|c| !c.is_ascii_hexdigit()).any(|run| run.len() == 66) {
+            if holds_tweak(&text[..len]) {
                 break;
             }
             start += len + 1;
@@ -126,11 +126,13 @@ impl Layout {
     /// Two stray quotes in a column that we ignore would swallow the rows between them.
     fn check_hides_no_row(&self, cell: &[u8]) -> Result<()> {
         let Some(at) = memchr(self.dialect.line_end, cell) else { return Ok(()) };
-        let mut keys = memmem::find_iter(&cell[at..], b":")
-            .filter_map(|colon| cell[at + colon + 1..].get(..64));
-        if keys.any(|key| hex::digits(key).iter().all(u8::is_ascii_hexdigit)) {
+        if holds_tweak(&cell[at..]) {
             return Err(Error::malformed("a quote that opens here runs on over other rows"));
         }
         Ok(())
     }
+}
+
+fn holds_tweak(text: &[u8]) -> bool {
+    text.split(|c| !c.is_ascii_hexdigit()).any(|run| run.len() == 66)
 }

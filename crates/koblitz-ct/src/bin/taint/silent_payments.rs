@@ -15,7 +15,7 @@ fn wallet(seed: usize, max_label: u32) -> Wallet {
 pub fn send_and_spend(backend: Backend) {
     let spend = key(1);
     let wallet = Wallet::new(key(2), spend.public_key(), [7]).unwrap();
-    let labelled = wallet.labeled_address(Network::Mainnet, 7).unwrap();
+    let labelled = wallet.labelled_address(Network::Mainnet, 7).unwrap();
     let stranger = self::wallet(3, 0).address(Network::Mainnet);
     let recipients = [wallet.address(Network::Mainnet), stranger, labelled];
 

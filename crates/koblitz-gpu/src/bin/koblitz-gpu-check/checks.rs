@@ -132,7 +132,7 @@ fn scan_labels(gpu: &Gpu) -> Outcome {
 fn scan_exceptions(gpu: &Gpu) -> Outcome {
     let (plain, tweak) = (wallet(0, 0), secret("tweak", 0).public_key());
     let found = Scanner::default().resolve(&plain, &tweak, &[payment(&plain, &tweak, 0)]);
-    let offset = key_of(found[0].tweak).public_key();
+    let offset = key_of(found[0].t_k).public_key();
     let output = plain.spend_key().combine(&offset)?;
     let with = |spend, labels: &[PublicKey]| ScanKeys::new(plain.scan_key(), &spend, labels);
     let wallets = [

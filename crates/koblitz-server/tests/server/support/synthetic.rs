@@ -46,7 +46,7 @@ impl Table {
         let (table, mut batch) = (Self { dir: dir.into(), rows, stride }, Batch::new());
         for row in 0..rows {
             let keys = [[7; 32]].into_iter().chain(table.payee(row).map(|w| payments[w as usize]));
-            let outputs = keys.map(|key| Output { vout: None, key, value: None });
+            let outputs = keys.map(|key| Output::new(key, None, None));
             batch.push(txid(row), Some(row / 1000), tweak.serialize(), outputs);
         }
         let mut source = Source::from_batches([Ok(batch)]);
@@ -146,10 +146,6 @@ impl Matcher for Gate {
         let rows = Rows::new(Tweaks::Raw(&tweaks), &offsets, Outputs::Prefixes(&prefixes))?;
         let hits = Scanner::default().find(wallets, &rows)?;
         Ok(hits.into_iter().map(|hit| Hit { row: marked[hit.row], ..hit }).collect())
-    }
-
-    fn prefers_keys(&self, _: &[&ScanKeys]) -> bool {
-        false
     }
 
     fn batch_rows(&self) -> usize {

@@ -60,7 +60,7 @@ impl Descriptor {
         self.annotations.birth_height
     }
 
-    /// The `ml` annotation: the highest label in use.
+    /// The `ml` annotation: the highest label in use when the descriptor was written.
     pub fn max_label(&self) -> Option<u32> {
         self.annotations.max_label
     }

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 use super::labels::Labels;
 use super::output_tweak;
 use crate::arith::{Affine, Recoded};
-use crate::{Point, PublicKey, Scalar, SecretKey};
+use crate::{PublicKey, Scalar, SecretKey};
 
 /// A scan key, a spend key and label points. The secret is wiped on drop.
 ///
@@ -54,14 +54,12 @@ impl ScanKeys {
     /// t_k and the unlabelled output key P_k. `None` if t_k is invalid or P_k is infinity.
     pub(super) fn output(&self, shared_secret: &[u8; 33], k: u32) -> Option<(Scalar, Affine)> {
         let tweak = output_tweak(shared_secret, k)?;
-        let key = Point::mul_generator_vartime(&tweak).add_affine_vartime(&self.spend);
-        Some((tweak, key.to_affine_vartime()?))
+        Some((tweak, self.spend.add_generator_vartime(&tweak)?))
     }
 
     /// The x-only key of `unlabelled` plus a label point, or `None` for infinity.
     pub(super) fn labelled(&self, unlabelled: &Affine, label: usize) -> Option<[u8; 32]> {
-        let key = Point::from(*unlabelled).add_affine_vartime(&self.labels.points[label]);
-        Some(key.to_affine_vartime()?.x.to_bytes())
+        Some(unlabelled.add_vartime(&self.labels.points[label])?.x.to_bytes())
     }
 }
 

@@ -24,7 +24,7 @@ use crate::Backend;
 /// The most outputs that one transaction can pay to one scan key.
 pub const K_MAX: u32 = 2323;
 
-/// A row that holds the first output (k = 0) of a payment to a wallet.
+/// A row that holds the first output (k = 0) of a payment to a wallet. It will gain no fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hit {
     /// The position among the rows.
@@ -46,10 +46,15 @@ pub trait Matcher: Send + Sync {
     fn find(&self, wallets: &[&ScanKeys], rows: &Rows<'_>) -> Result<Vec<Hit>, ScanError>;
 
     /// Whether these wallets have so many labels that whole keys are much faster than prefixes.
-    fn prefers_keys(&self, wallets: &[&ScanKeys]) -> bool;
+    fn prefers_keys(&self, wallets: &[&ScanKeys]) -> bool {
+        // Two taproot outputs a row is above the average of the chain.
+        wallets.iter().any(|keys| labels::lookup_pays(keys.label_count(), 1, 2))
+    }
 
     /// The number of rows from which a call runs at full speed.
-    fn batch_rows(&self) -> usize;
+    fn batch_rows(&self) -> usize {
+        find::CHUNK_ROWS
+    }
 }
 
 /// Scans on the CPU, in constant time with respect to scan keys. It needs no set-up.
@@ -97,15 +102,6 @@ impl Scanner {
 impl Matcher for Scanner {
     fn find(&self, wallets: &[&ScanKeys], rows: &Rows<'_>) -> Result<Vec<Hit>, ScanError> {
         find::find(self.backend, wallets, rows, &mut |_| {})
-    }
-
-    fn prefers_keys(&self, wallets: &[&ScanKeys]) -> bool {
-        // Two taproot outputs a row is above the average of the chain.
-        wallets.iter().any(|keys| labels::lookup_pays(keys.label_count(), 1, 2))
-    }
-
-    fn batch_rows(&self) -> usize {
-        find::CHUNK_ROWS
     }
 }
 

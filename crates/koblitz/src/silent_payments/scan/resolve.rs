@@ -19,23 +19,24 @@ pub struct Match {
     /// The payment's number within its transaction.
     pub k: u32,
     /// The position among the label points.
-    pub label: Option<usize>,
-    /// t_k, without the label's share of the spending tweak.
-    pub tweak: Scalar,
+    pub label_index: Option<usize>,
+    /// The hash of the shared secret and k. With a label, it is not the whole spending tweak.
+    pub t_k: Scalar,
 }
 
 impl Scanner {
     /// Every payment among one transaction's taproot outputs, in the order of k.
     ///
     /// As in BIP-352, each k takes one output: the first that is left and matches, with or without a
-    /// label. A second output with the same key, or the same k under another label, is not reported.
+    /// label. [`Wallet::payments`](crate::silent_payments::Wallet::payments) adds the outputs that
+    /// repeat its key.
     pub fn resolve(&self, keys: &ScanKeys, tweak: &PublicKey, outputs: &[[u8; 32]]) -> Vec<Match> {
         let secret = keys.shared_secret(tweak);
         let mut search = Search::new(self.backend, keys, outputs);
         let next = |k| {
-            let (tweak, key) = keys.output(&secret, k)?;
-            let (output, label) = search.take(&key)?;
-            Some(Match { output, k, label, tweak })
+            let (t_k, key) = keys.output(&secret, k)?;
+            let (output, label_index) = search.take(&key)?;
+            Some(Match { output, k, label_index, t_k })
         };
         (0..K_MAX).take(outputs.len()).map_while(next).collect()
     }
