@@ -27,9 +27,9 @@ use arith::windows::{PUBLIC_BITS, SECRET_BITS, window_count, window_len};
 use backend::portable::{P, Portable};
 
 fn to_affine(points: &[Xyz<Portable>]) -> Vec<Xy<Portable>> {
-    let mut inverses: Vec<_> = points.iter().map(|point| point.z).collect();
-    let mut scratch = inverses.clone();
-    arith::inverse::invert_all(&mut inverses, &mut scratch);
+    let values: Vec<_> = points.iter().map(|point| point.z).collect();
+    let mut inverses = values.clone();
+    arith::inverse::invert_all(&values, &mut inverses);
     points.iter().zip(&inverses).map(|(point, inverse)| point.xy.scale(inverse)).collect()
 }
 

@@ -40,12 +40,12 @@ pub fn sqrt_candidates<F: Field, const K: usize>(a: &[Tight<F>; K]) -> [Tight<F>
                 let mut powers = *base;
                 for _ in 0..squarings {
                     for power in &mut powers {
-                        *power = power.square();
+                        power.square_in_place();
                     }
                 }
                 if let Some(factor) = factor {
                     for (power, factor) in powers.iter_mut().zip(factor) {
-                        *power = power.mul(factor);
+                        power.mul_in_place(factor);
                     }
                 }
                 powers
@@ -186,8 +186,8 @@ impl Fe {
 }
 
 impl inverse::Ring for Fe {
-    fn times(&self, other: &Self) -> Self {
-        *self * *other
+    fn multiply(&mut self, factor: &Self) {
+        *self = *self * *factor;
     }
 }
 

@@ -124,9 +124,12 @@ impl<F: Field> Multiples<F> {
     #[inline(always)]
     pub fn mul(&self, digits: &Digits<F::Word>) -> Xyz<F> {
         let (table, [rest @ .., top]) = (self.table(None), digits);
-        let (mut sum, mut is_empty) = (table.select(*top).with_unit_z(), top.is_zero());
+        let mut term = self.entries[0];
+        table.select(*top, &mut term);
+        let (mut sum, mut is_empty) = (term.with_unit_z(), top.is_zero());
         for &digit in rest.iter().rev() {
-            sum.horner_step(&mut is_empty, &table.select(digit), digit.is_zero());
+            table.select(digit, &mut term);
+            sum.horner_step(&mut is_empty, &term, digit.is_zero());
         }
         sum.z = sum.z.mul(&self.z);
         sum.z.assign_if(is_empty, &Tight::small(0));
@@ -139,12 +142,12 @@ impl<F: Field> Multiples<F> {
 pub struct Table<F: Field>([[[F::Word; 4]; 2]; ENTRIES.len()]);
 
 impl<F: Field> Table<F> {
-    /// The digit's multiple of the point. Reads every entry.
+    /// Writes the digit's multiple of the point. Reads every entry.
     ///
     /// The zero digit gives the point itself, for the caller to discard. Arithmetic on zeros would
     /// draw less power, which can show in the clock speed.
     #[inline(always)]
-    pub fn select(&self, digit: Digit<F::Word>) -> Xy<F> {
+    pub fn select(&self, digit: Digit<F::Word>, out: &mut Xy<F>) {
         F::outline(
             #[inline(always)]
             || {
@@ -163,10 +166,12 @@ impl<F: Field> Table<F> {
                 for (power, value) in BETA_POWERS.iter().enumerate() {
                     beta.merge_if(digit.rotation().equals(power as u64), &Tight::splat(value));
                 }
+                out.x = Tight::from_words(words[0]);
+                out.x.mul_in_place(&beta);
                 let mut y = Tight::from_words(words[1]);
                 y.negate_if(digit.is_negative());
-                Xy { x: Tight::from_words(words[0]).mul(&beta), y }
+                out.y = y;
             },
-        )
+        );
     }
 }

@@ -203,11 +203,11 @@ impl Point {
         points: &[Self],
         space: &mut [Fe],
     ) -> impl Iterator<Item = Option<Affine>> {
-        let (inverses, scratch) = space.split_at_mut(points.len());
-        for (inverse, point) in inverses.iter_mut().zip(points) {
-            *inverse = if point.is_infinity() { Fe::ONE } else { point.z() };
+        let (values, inverses) = space.split_at_mut(points.len());
+        for (value, point) in values.iter_mut().zip(points) {
+            *value = if point.is_infinity() { Fe::ONE } else { point.z() };
         }
-        share_inversion(inverses, scratch, Fe::invert_vartime);
+        share_inversion(values, inverses, Fe::invert_vartime);
         let pairs = points.iter().zip(inverses);
         pairs
             .map(|(point, inverse)| (!point.is_infinity()).then(|| point.scale_to_affine(*inverse)))

@@ -106,8 +106,9 @@ impl Scalar {
     /// Inverts every scalar at the cost of one inversion. None may be zero.
     #[cfg(feature = "alloc")]
     pub(crate) fn invert_all(scalars: &mut [Self]) {
-        let mut scratch = crate::backend::Secrets::filled(Self::ZERO, scalars.len());
-        super::inverse::share_inversion(scalars, &mut scratch, Self::invert);
+        let mut values = crate::backend::Secrets::filled(Self::ZERO, scalars.len());
+        values.copy_from_slice(scalars);
+        super::inverse::share_inversion(&values, scalars, Self::invert);
     }
 
     #[inline]
@@ -129,8 +130,8 @@ impl Scalar {
 }
 
 impl super::inverse::Ring for Scalar {
-    fn times(&self, other: &Self) -> Self {
-        *self * *other
+    fn multiply(&mut self, factor: &Self) {
+        *self = *self * *factor;
     }
 }
 

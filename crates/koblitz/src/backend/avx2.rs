@@ -1,7 +1,7 @@
 //! Nine 29-bit limbs on AVX2's 32-bit multiplier, in four lanes.
 //!
-//! A column of the product needs 62 bits, which leaves no room for sums, so products come out
-//! carried. They are calls: inlined, the ladder would overflow the decoded-instruction cache.
+//! A column of the product needs 62 bits, or 63 if one factor is a `difference`, so products come
+//! out carried. They are calls: inlined, the ladder would overflow the decoded-instruction cache.
 
 use core::arch::x86_64::_mm256_mul_epu32;
 
@@ -85,6 +85,13 @@ fn reduce(column: impl Fn(usize) -> Ymm) -> Limbs {
     limbs
 }
 
+/// Keeps the compiler from merging a column with the sums around it.
+#[inline(always)]
+fn opaque(column: Ymm) -> Ymm {
+    // SAFETY: see the comment of the `vectors` module.
+    Ymm(unsafe { opaque_ymm(column.0) })
+}
+
 /// Reads a limb anew. Each read then becomes a memory operand; otherwise the compiler tries to keep
 /// both factors in the 16 registers, and spills.
 #[inline(always)]
@@ -93,8 +100,7 @@ fn reread(limb: &Ymm) -> Ymm {
     Ymm(unsafe { core::ptr::read_volatile(&limb.0) })
 }
 
-#[inline(never)]
-#[target_feature(enable = "avx2")]
+#[inline(always)]
 fn product(a: &Limbs, b: &Limbs) -> Limbs {
     reduce(
         #[inline(always)]
@@ -105,13 +111,12 @@ fn product(a: &Limbs, b: &Limbs) -> Limbs {
                     sum = sum.add(mul(a[i], reread(b)));
                 }
             });
-            Ymm(opaque_ymm(sum.0))
+            opaque(sum)
         },
     )
 }
 
-#[inline(never)]
-#[target_feature(enable = "avx2")]
+#[inline(always)]
 fn self_product(a: &Limbs) -> Limbs {
     let doubled = Avx2::add(*a, *a);
     reduce(
@@ -125,9 +130,23 @@ fn self_product(a: &Limbs) -> Limbs {
             for i in k.saturating_sub(8)..k.div_ceil(2) {
                 sum = sum.add(mul(doubled[i], reread(&a[k - i])));
             }
-            Ymm(opaque_ymm(sum.0))
+            opaque(sum)
         },
     )
+}
+
+/// Defines `Field` methods as calls. Their arguments stay references, which cannot overlap.
+macro_rules! calls {
+    ($(fn $name:ident $(<const $tight:ident>)? ($($argument:ident: $type:ty),*) $(-> $out:ty)? $body:block)*) => {$(
+        #[inline(always)]
+        fn $name $(<const $tight: bool>)? ($($argument: $type),*) $(-> $out)? {
+            #[inline(never)]
+            #[target_feature(enable = "avx2")]
+            fn $name($($argument: $type),*) $(-> $out)? $body
+            // SAFETY: see the comment of the `vectors` module.
+            unsafe { $name($($argument),*) }
+        }
+    )*};
 }
 
 #[derive(Clone, Copy)]
@@ -149,16 +168,11 @@ impl Field for Avx2 {
         radix::pack(a, BITS)
     }
 
-    #[inline(always)]
-    fn product<const TIGHT: bool>(a: &Limbs, b: &Limbs) -> Limbs {
-        // SAFETY: see the comment of the `vectors` module.
-        unsafe { product(a, b) }
-    }
-
-    #[inline(always)]
-    fn self_product<const TIGHT: bool>(a: &Limbs) -> Limbs {
-        // SAFETY: see the comment of the `vectors` module.
-        unsafe { self_product(a) }
+    calls! {
+        fn product<const TIGHT>(a: &Limbs, b: &Limbs) -> Limbs { self::product(a, b) }
+        fn self_product<const TIGHT>(a: &Limbs) -> Limbs { self::self_product(a) }
+        fn multiply(a: &mut Limbs, factor: &Limbs) { *a = product(factor, a) }
+        fn square(a: &mut Limbs) { *a = self_product(a) }
     }
 
     /// Carries are below 2^8 here, so one pass over all limbs at once is enough.

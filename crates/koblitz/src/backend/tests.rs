@@ -85,8 +85,12 @@ impl Job for Model {
         for pair in inputs.windows(2) {
             let (a, b) = (&pair[0], &pair[1]);
             let (product, square) = (a.mul_loose(b), a.square_loose());
+            let mut in_place = *a;
+            in_place.square_in_place();
+            in_place.mul_in_place(b);
             let results = [
                 *a,
+                in_place,
                 a.mul(b),
                 a.square(),
                 (a.loose() + b.loose()).carry(),
@@ -105,6 +109,7 @@ impl Job for Model {
                 let minus = |x: BigUint| p - x % p;
                 let expected = [
                     a.clone(),
+                    a * a * b,
                     a * b,
                     a * a,
                     a + b,

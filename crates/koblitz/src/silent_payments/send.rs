@@ -46,7 +46,7 @@ impl<'a> SenderInput<'a> {
         Self { outpoint, spent_script, claim: Claim::OtherScript }
     }
 
-    /// A P2PKH, P2WPKH or P2SH-P2WPKH input with the uncompressed form of `key`. Recipients skip it.
+    /// A P2PKH, P2WPKH or P2SH-P2WPKH input with a 65-byte form of `key`. Recipients skip it.
     pub fn uncompressed(outpoint: [u8; 36], spent_script: &'a [u8], key: &'a PublicKey) -> Self {
         Self { outpoint, spent_script, claim: Claim::UncompressedKey(key) }
     }
@@ -77,7 +77,11 @@ impl<'a> SenderInput<'a> {
                     (self.pays_to(&pair.public.serialize()), Some((pair.secret, pair.public)))
                 }
             }
-            Claim::UncompressedKey(key) => (self.pays_to(&key.serialize_uncompressed()), None),
+            Claim::UncompressedKey(key) => {
+                let plain = key.serialize_uncompressed();
+                let hybrid = [&[6 | plain[64] & 1], &plain[1..]].concat();
+                (self.pays_to(&plain) || self.pays_to(&hybrid), None)
+            }
             Claim::Unspendable { merkle_root } => {
                 let internal = XOnlyPublicKey::from_byte_array(NUMS_KEY.to_bytes());
                 let tweaked = internal.and_then(|key| key.tap_tweak(Some(&merkle_root)));
@@ -182,7 +186,7 @@ pub enum SendError {
         /// The input's index.
         input: usize,
     },
-    /// An input was given as ineligible, but the recipient would count its key.
+    /// An input that was given as ineligible is P2TR, P2WPKH or P2PKH.
     KeyRequired {
         /// The input's index.
         input: usize,
@@ -209,11 +213,14 @@ impl fmt::Display for SendError {
             }
             Self::WrongKey { input } => write!(
                 f,
-                "the key of input {input} does not match an eligible script \
-                 (a taproot input needs its tweaked key)"
+                "the key or merkle root of input {input} does not match its script \
+                 (a taproot key must be the tweaked one)"
             ),
             Self::KeyRequired { input } => {
-                write!(f, "input {input} is P2TR, P2WPKH or P2PKH, so its key is needed")
+                write!(
+                    f,
+                    "input {input} is P2TR, P2WPKH or P2PKH, so it needs its key, or the reason why recipients skip it"
+                )
             }
             Self::KeysCancel => f.write_str("the input keys sum to zero"),
             Self::TooManyOutputs { recipient } => {

@@ -175,6 +175,12 @@ fn an_input_that_the_recipient_would_count_cannot_be_left_out() {
         assert_eq!(beside_first(SenderInput::uncompressed([2; 36], &coin.script, &public)), wrong);
     }
 
+    for tag in [4, 6 | public.serialize()[0] & 1] {
+        let long = [&[tag], &public.serialize_uncompressed()[1..]].concat();
+        let script = [&[0x76, 0xa9, 20], &hash160(&long)[..], &[0x88, 0xac]].concat().leak();
+        assert_eq!(beside_first(SenderInput::uncompressed([2; 36], script, &public)), Ok(()));
+    }
+
     let h: XOnlyPublicKey =
         "50929b74c1a04954b78b4b6035e97a5e078a5a0f28ec96d547bfee9ace803ac0".parse().unwrap();
     let scripts = [h, h.add_tweak(&Scalar::ONE).unwrap().0].map(|internal| {
