@@ -109,9 +109,6 @@ pub fn shared_x_from_fraction(
     denominator: &[u8; 32],
     key: &SecretKey,
 ) -> Result<[u8; 32], Error> {
-    if *denominator == [0; 32] {
-        return Err(Error::InvalidPublicKey);
-    }
     mul_checked(parse(numerator)?, Some(parse(denominator)?), key)
 }
 
