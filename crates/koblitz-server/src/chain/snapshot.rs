@@ -1,7 +1,10 @@
 //! One state of the index, and how it relates to earlier ones.
 
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
 use koblitz_chain::internals::RECHECK;
-use koblitz_chain::{Index, Network, Result};
+use koblitz_chain::{Index, Job, Network, Result};
 
 pub struct Chain {
     pub index: Index,
@@ -88,16 +91,32 @@ impl Chain {
         if index.heights().is_none_or(|theirs| *theirs.start() != low) {
             return Ok(Some(0));
         }
-        // Rows of a table have no hashes to compare, and a longer table replaces the last of them.
-        let is_doubtful = self.index.tip().is_none() && index.pin() != self.index.pin();
-        let doubtful = is_doubtful.then(|| low.max(high.saturating_sub(RECHECK - 1)));
         if is_kept(high)? {
-            return Ok(doubtful);
+            // Rows of a table have no hashes, and a longer table may replace the last of them.
+            let doubtful = low.max(high.saturating_sub(RECHECK - 1))..=high;
+            return match self.index.tip() {
+                Some(_) => Ok(None),
+                None => first_difference(&self.index, index, doubtful),
+            };
         }
         while low < high {
             let middle = low.midpoint(high);
             if is_kept(middle)? { low = middle + 1 } else { high = middle }
         }
-        Ok(Some(doubtful.map_or(low, |doubtful| doubtful.min(low))))
+        Ok(Some(low))
     }
+}
+
+/// The lowest of `heights` at which the two hold different transactions.
+fn first_difference(a: &Index, b: &Index, heights: RangeInclusive<u32>) -> Result<Option<u32>> {
+    let job = Job::new().threads(1).from_height(*heights.start()).to_height(*heights.end());
+    let rows = |index: &Index| {
+        let mut rows = HashSet::new();
+        let summary = job.tweaks(&mut index.source(), |batch, _| {
+            rows.extend(batch.rows().map(|row| (row.height(), row.txid())));
+            Ok(())
+        });
+        summary.map(|_| rows)
+    };
+    Ok(rows(a)?.symmetric_difference(&rows(b)?).filter_map(|&(height, _)| height).min())
 }

@@ -133,8 +133,8 @@ fn a_longer_table_is_rescanned_where_it_replaces_a_shorter_one() {
     config.network = Some(Network::Regtest);
     let server = Server::start(config).unwrap();
     let mut client = Client::new(&server);
-    let (subscription, history) = client.scan(wallet(109));
-    assert_eq!(history, paid("stale", 109..=110));
+    let (subscription, history) = client.scan(wallet(107));
+    assert_eq!(history, [paid("main", 107..=108), paid("stale", 109..=110)].concat());
     import(|line| line.contains(",main,"));
     let expected = paid("main", 109..=114);
     assert_eq!(client.live(&subscription, expected.len()), expected);
