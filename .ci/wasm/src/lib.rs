@@ -76,7 +76,8 @@ mod scan {
         let rows =
             Rows::new(Tweaks::Compressed(&tweaks), &offsets, Outputs::Keys(&outputs)).unwrap();
         for (row, payment) in wallet.scan(&Scanner::default(), &rows).unwrap() {
-            give(&[rows.keys(row).unwrap()[payment.output], payment.priv_key_tweak.to_be_bytes()].concat());
+            let key = rows.keys(row).unwrap()[payment.output];
+            give(&[key, payment.priv_key_tweak.to_be_bytes()].concat());
         }
     }
 }

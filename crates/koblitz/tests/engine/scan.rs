@@ -59,6 +59,21 @@ fn every_payment_is_found_around_each_boundary() {
 }
 
 #[test]
+fn a_payment_is_found_anywhere_in_a_wide_row() {
+    let wallet = Receiver::new("wide", 1);
+    let row = |(i, tweak): (usize, _)| {
+        let mut outputs: Vec<_> = (0..12 + i).map(|j| sha256(&[&[i as u8, j as u8]])).collect();
+        outputs[7 * i % (12 + i)] =
+            wallet.output(&tweak, u32::from(i % 3 == 2), (i % 2 == 0).then_some(0));
+        (tweak, outputs)
+    };
+    let rows: Vec<Row> = points("wide", 24).into_iter().enumerate().map(row).collect();
+    for scanner in scanners() {
+        assert_eq!(find(scanner, &[&wallet.keys()], &rows), hits((0..24).filter(|i| i % 3 != 2)));
+    }
+}
+
+#[test]
 fn many_wallets_equal_separate_scans() {
     let wallets: Vec<_> =
         (0..33).map(|i| Receiver::new(&format!("{i}"), [0, 1, 2, 120][i % 4])).collect();

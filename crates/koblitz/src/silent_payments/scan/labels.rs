@@ -26,7 +26,7 @@ pub fn lookup_pays(labels: usize, rows: usize, outputs: usize) -> bool {
 pub struct Labels {
     pub points: Vec<Affine>,
     sorted: Vec<(u64, usize)>,
-    /// One bit for each label's prefix. Nearly all searches end here, in one cache line.
+    /// Four bits of one word for each label's prefix. Nearly all searches end here.
     filter: Vec<u64>,
 }
 
@@ -35,10 +35,10 @@ impl Labels {
         let mut sorted: Vec<_> =
             points.iter().map(|point| point.x.to_limbs()[3]).zip(0..).collect();
         sorted.sort_unstable();
-        let mut filter = vec![0; (points.len() / 2).next_power_of_two()];
+        let mut filter = vec![0; (points.len() / 4).next_power_of_two()];
         for &(prefix, _) in &sorted {
-            let (word, bit) = position(&filter, prefix);
-            filter[word] |= bit;
+            let (word, bits) = position(&filter, prefix);
+            filter[word] |= bits;
         }
         Self { points, sorted, filter }
     }
@@ -46,14 +46,15 @@ impl Labels {
     /// The labels L for which L or -L may have this prefix.
     #[inline]
     pub fn with_prefix(&self, prefix: u64) -> impl Iterator<Item = usize> {
-        let (word, bit) = position(&self.filter, prefix);
-        entries_with(if self.filter[word] & bit == 0 { &[] } else { &self.sorted }, prefix)
+        let (word, bits) = position(&self.filter, prefix);
+        entries_with(if self.filter[word] & bits == bits { &self.sorted } else { &[] }, prefix)
     }
 }
 
 #[inline]
 fn position(filter: &[u64], prefix: u64) -> (usize, u64) {
-    ((prefix >> 12) as usize & (filter.len() - 1), 1 << (prefix & 63))
+    let bits = [0, 6, 12, 18].iter().fold(0, |bits, shift| bits | 1 << (prefix >> shift & 63));
+    ((prefix >> 24) as usize & (filter.len() - 1), bits)
 }
 
 /// The values filed under `prefix`, in ascending order.
