@@ -32,7 +32,9 @@ def test_the_manuals_query(rows: str) -> None:
     assert {tuple(map(str, row[:4])) for row in found} < known
     assert {row[4] for row in found} == {None, 0, 1}
     mixed = f"(SELECT * REPLACE (if(height = 104, NULL, output_keys) AS output_keys) FROM {rows})"
-    assert "only prefixes" in error(connect("koblitz"), query.replace(rows, mixed), regtest.descriptor)
+    assert "only prefixes" in error(
+        connect("koblitz"), query.replace(rows, mixed), regtest.descriptor
+    )
 
 
 def test_scan_silent_payments_finds_their_transactions(rows: str) -> None:
