@@ -52,7 +52,7 @@ pub use wallet::NamedWallet;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::index::memory::{Array, Chunk, Visit, source};
-    pub use crate::index::{RECHECK, split};
+    pub use crate::index::{doubtful_heights, split};
     pub use crate::node::RpcError;
     pub use crate::text::printable;
 }

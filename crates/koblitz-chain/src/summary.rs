@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use crate::batch::OutputColumn;
 use crate::block::Header;
 use crate::source::{Reader, Request, Unit};
 use crate::{Batch, BlockInfo, Error, Hash256, Network, Result};
@@ -57,8 +56,7 @@ impl Seen {
         Self {
             weight,
             rows: batch.len() as u64,
-            has_prefixes: matches!(batch.outputs, OutputColumn::Prefixes(_))
-                && !(batch.is_lean() && unit.has_keys()),
+            has_prefixes: !(batch.has_keys() || batch.is_lean() && unit.has_keys()),
             heights: heights.clone().min().zip(heights.max()).map(|(min, max)| min..=max),
             blocks: batch.blocks.clone(),
         }

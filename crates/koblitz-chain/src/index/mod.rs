@@ -22,5 +22,5 @@ pub(crate) use parquet::LoneFile;
 pub use parquet::memory;
 pub use snapshot::Index;
 pub use split::split;
-pub use update::RECHECK;
+pub use update::doubtful_heights;
 pub use writer::{IndexEvent, IndexWriter};

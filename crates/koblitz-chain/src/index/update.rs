@@ -12,7 +12,7 @@ use crate::{Error, Hash256, Job, Result, Source};
 const MAX_REORG: u32 = 1000;
 /// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
 /// So this many are read again from the next source that has them.
-pub const RECHECK: u32 = 100;
+const RECHECK: u32 = 100;
 const UNIT_ROWS: usize = 8192;
 
 impl IndexWriter {
@@ -137,7 +137,7 @@ pub(super) fn gap(needed: u32, offered: u32) -> Error {
 }
 
 /// The last heights of the index, if they came from a table.
-pub(super) fn doubtful_heights(index: &Index) -> Option<RangeInclusive<u32>> {
+pub fn doubtful_heights(index: &Index) -> Option<RangeInclusive<u32>> {
     let (first, last) = index.unanchored().pop().filter(|_| index.tip().is_none())?.into_inner();
     Some(first.max(last.saturating_sub(RECHECK - 1))..=last)
 }

@@ -129,3 +129,19 @@ fn result(method: &str, answer: Answer) -> Result<Box<RawValue>> {
 fn decode<T: DeserializeOwned>(method: &str, answer: Answer) -> Result<T> {
     parse(method, result(method, answer)?.get().as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_without_headers_ahead_is_still_syncing_except_on_regtest() {
+        let is_syncing = |chain: &str, headers, initialblockdownload| {
+            let chain = chain.into();
+            ChainInfo { chain, blocks: 5, headers, initialblockdownload, pruneheight: None }
+                .is_syncing()
+        };
+        assert!(is_syncing("signet", 5, true) && is_syncing("regtest", 6, true));
+        assert!(!is_syncing("regtest", 5, true) && !is_syncing("signet", 6, false));
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use koblitz_chain::internals::RECHECK;
+use koblitz_chain::internals::doubtful_heights;
 use koblitz_chain::{Index, Job, Network, Result};
 
 pub struct Chain {
@@ -93,11 +93,9 @@ impl Chain {
         }
         if is_kept(high)? {
             // Rows of a table have no hashes, and a longer table may replace the last of them.
-            let doubtful = low.max(high.saturating_sub(RECHECK - 1))..=high;
-            return match self.index.tip() {
-                Some(_) => Ok(None),
-                None => first_difference(&self.index, index, doubtful),
-            };
+            let doubtful = doubtful_heights(&self.index);
+            return doubtful
+                .map_or(Ok(None), |heights| first_difference(&self.index, index, heights));
         }
         while low < high {
             let middle = low.midpoint(high);
