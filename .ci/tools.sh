@@ -1,6 +1,7 @@
 # Installs the tools that the checks use, once, outside the tree. Sourced; needs Debian and root.
 
 TOOLS=${KOBLITZ_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/koblitz-ci}
+SCRIPTS=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../scripts")
 
 # once NAME COMMAND...: runs `COMMAND... $TOOLS/NAME` unless an earlier call succeeded.
 once() {
@@ -64,6 +65,13 @@ need_newest_duckdb() { once duckdb-2.0.1 install_newest_duckdb; }
 install_newest_duckdb() {
     python3 -m venv "$1"
     "$1/bin/pip" install duckdb==2.0.1 pytest==9.2.0
+}
+
+# Sets BITCOIND to a Bitcoin Core with ZMQ. Its source and objects stay in BITCOIND_TREE.
+need_bitcoind() {
+    need_packages cmake g++ ninja-build libboost-dev libevent-dev libzmq3-dev pkgconf
+    once bitcoind-1 "$SCRIPTS/build-bitcoind.sh"
+    export BITCOIND_TREE=$TOOLS/bitcoind-1 BITCOIND=$TOOLS/bitcoind-1/build/bin/bitcoind
 }
 
 need_emulator() {

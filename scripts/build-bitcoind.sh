@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Builds an unoptimised bitcoind without a wallet, for scripts/test-with-bitcoind.py.
+# Builds an unoptimised bitcoind with ZMQ and without a wallet, for the tests against a real node.
 # Any bitcoind of version 23 or later does as well; this one needs nothing but cargo and apt.
 #
 # Usage: scripts/build-bitcoind.sh DIR      (leaves DIR/build/bin/bitcoind)
-# Needs: apt-get install cmake g++ ninja-build libboost-dev libevent-dev pkgconf
+# Needs: apt-get install cmake g++ ninja-build libboost-dev libevent-dev libzmq3-dev pkgconf
 set -euo pipefail
 
 dir=${1:?usage: build-bitcoind.sh DIR}
@@ -40,5 +40,5 @@ CMAKE
 cmake -S source -B build -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O0 -g0 -w" \
     -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 \
     -DCMAKE_PROJECT_BitcoinCore_INCLUDE="$PWD/separate.cmake" \
-    -DBUILD_TESTS=OFF -DENABLE_WALLET=OFF -DENABLE_IPC=OFF -DWITH_EMBEDDED_ASMAP=OFF
+    -DWITH_ZMQ=ON -DBUILD_TESTS=OFF -DENABLE_WALLET=OFF -DENABLE_IPC=OFF -DWITH_EMBEDDED_ASMAP=OFF
 ninja -C build -k 0 -j "${JOBS:-$(nproc)}" bitcoind
