@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use koblitz_chain::ErrorKind;
+use koblitz_chain::{ErrorKind, Hint};
 use pyo3::PyErr;
 use pyo3::exceptions::PyException;
 
@@ -19,13 +19,20 @@ pub fn small(number: i64, what: &str) -> Result<u32, PyErr> {
 
 /// What the operating system refused becomes the `OSError` that Python has for it.
 pub fn raise_chain(error: koblitz_chain::Error) -> PyErr {
-    let message = (error.to_string())
-        .replace("--from and --to", "from_height and to_height")
-        .replace("--from ", "from_height=")
-        .replace("--spent", "spent=")
-        .replace("--cookie", "cookie=");
+    let message = error.describe(arguments);
     match error.kind() {
         ErrorKind::Io(kind) => io::Error::new(kind, message).into(),
         _ => raise(message),
     }
+}
+
+/// A hint in the words of this package, or `None` if it names no argument.
+fn arguments(hint: Hint) -> Option<String> {
+    Some(match hint {
+        Hint::Range => "from_height and to_height".into(),
+        Hint::StartAt(height) => format!("from_height={height}"),
+        Hint::Spent => "spent=".into(),
+        Hint::Cookie => "cookie=".into(),
+        _ => return None,
+    })
 }

@@ -63,7 +63,7 @@ pub struct Batch {
     /// Row `i` has the outputs `offsets[i]..offsets[i + 1]`.
     pub(crate) offsets: Vec<u32>,
     pub(crate) outputs: OutputColumn,
-    /// One for each row. Empty in a lean batch: see [`crate::source::Columns`].
+    /// One for each row. Empty in a lean batch: see `Columns` in `reader.rs`.
     pub(crate) txids: Vec<Hash256>,
     /// One for each row. A lean batch may have none.
     pub(crate) heights: Vec<Option<u32>>,
@@ -73,8 +73,6 @@ pub struct Batch {
     pub(crate) values: Vec<Option<u64>>,
     /// The blocks that these rows came from, ascending, each in full. Empty for tables.
     pub(crate) blocks: Vec<BlockInfo>,
-    /// The inputs of the transaction that [`crate::source::Read::watch`] names, if it is here.
-    pub(crate) watched: Option<Box<crate::block::Watched>>,
 }
 
 impl Default for Batch {
@@ -104,7 +102,6 @@ impl Batch {
             vouts: vec![],
             values: vec![],
             blocks: vec![],
-            watched: None,
         }
     }
 

@@ -1,7 +1,10 @@
 //! The one error type: a cause, and the place where it was found.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 use std::{fmt, io};
 
+use crate::Hint;
 use crate::text::printable;
 
 /// The result of everything in this crate that can fail.
@@ -41,7 +44,13 @@ struct Inner {
     cause: String,
     file: Option<String>,
     position: Option<Position>,
+    hint: Option<Hint>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+// The source is never changed, so a panic cannot leave it half-written.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 #[derive(Clone, Copy, Debug)]
 enum Position {
@@ -52,7 +61,50 @@ enum Position {
 impl Error {
     /// An error with no place yet.
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self(Box::new(Inner { kind, cause: cause.to_string(), file: None, position: None }))
+        let cause = cause.to_string();
+        Self(Box::new(Inner { kind, cause, file: None, position: None, hint: None, source: None }))
+    }
+
+    /// An error with the message of `source`, which must hold no secret.
+    pub fn caused_by(
+        kind: ErrorKind,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        let mut error = Self::new(kind, &source);
+        error.0.source = Some(Arc::new(source));
+        error
+    }
+
+    /// Names the setting that the text `<hint>` in the cause stands for.
+    pub fn with_hint(mut self, hint: Hint) -> Self {
+        self.0.hint = Some(hint);
+        self
+    }
+
+    /// The setting that the message refers to, if any.
+    pub fn hint(&self) -> Option<Hint> {
+        self.0.hint
+    }
+
+    /// The message, with its hint as `word` puts it, or in neutral words if that gives `None`.
+    pub fn describe(&self, word: impl FnOnce(Hint) -> Option<String>) -> String {
+        let file = self.0.file.as_ref().map(|file| format!("{file}: "));
+        let position = self.0.position.map(|position| match position {
+            Position::Line(line) => format!("line {line}: "),
+            Position::Offset(offset) => format!("offset {offset}: "),
+        });
+        let cause = match self.0.hint {
+            Some(hint) => self.0.cause.replace("<hint>", &word(hint).unwrap_or(hint.to_string())),
+            None => self.0.cause.clone(),
+        };
+        let text = file.unwrap_or_default() + &position.unwrap_or_default() + &cause;
+        printable(&text).into_owned()
+    }
+
+    /// The same failure, as another sort.
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     /// What sort of failure this is.
@@ -111,22 +163,18 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(file) = &self.0.file {
-            write!(f, "{}: ", printable(file))?;
-        }
-        match self.0.position {
-            Some(Position::Line(line)) => write!(f, "line {line}: ")?,
-            Some(Position::Offset(offset)) => write!(f, "offset {offset}: ")?,
-            None => {}
-        }
-        f.write_str(&printable(&self.0.cause))
+        f.write_str(&self.describe(|_| None))
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::new(ErrorKind::Io(error.kind()), error)
+        Self::caused_by(ErrorKind::Io(error.kind()), error)
     }
 }

@@ -1,11 +1,17 @@
 //! Why one transaction did or did not pay a wallet.
 
-use koblitz::PublicKey;
-use koblitz::silent_payments::{Eligibility, K_MAX, NoTweak, Scanner};
+use std::ops::ControlFlow;
 
+use koblitz::PublicKey;
+use koblitz::silent_payments::{self, Eligibility, K_MAX, NoTweak, Scanner};
+
+use crate::block::{Transaction, Visitor};
+use crate::reader::{Columns, Read, Unit};
 use crate::scan::{payments, tweak_point};
-use crate::source::{Columns, Read, Unit};
-use crate::{Batch, Error, Hash256, Job, NamedWallet, Output, Payment, Progress, Result, Source};
+use crate::summary::Seen;
+use crate::{
+    Batch, BlockInfo, Error, Hash256, Job, NamedWallet, Output, Payment, Progress, Result, Source,
+};
 
 /// An input, and what it adds to its transaction's tweak.
 #[derive(Clone, Debug)]
@@ -63,17 +69,17 @@ impl Job {
         txid: Hash256,
         mut progress: impl FnMut(Progress),
     ) -> Result<Explanation> {
-        let read = Read { watch: Some(txid), ..self.read(Columns::All) };
-        let find = |unit: &mut dyn Unit, batch: Batch| find(unit, batch, txid);
+        let read = self.read(Columns::All);
         let mut found = None;
-        let outcome = self.run(source, self.request(2048), read, find, |result, so_far| {
+        let sink = |result: Option<Explanation>, so_far| {
             progress(so_far);
             found = result;
-            // An error is the one way to stop early. It is dropped below.
-            if found.is_some() { Err(Error::mismatch("found")) } else { Ok(()) }
-        });
+            Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        let summary =
+            self.drive(source, self.request(2048), |unit| find(unit, &read, txid), sink)?;
         let Some(mut explanation) = found else {
-            let within = match outcome?.heights {
+            let within = match summary.heights {
                 Some(heights) => format!(" at heights {} to {}", heights.start(), heights.end()),
                 None => String::new(),
             };
@@ -101,24 +107,61 @@ impl Job {
 }
 
 /// The part of an explanation that does not depend on the wallet.
-fn find(unit: &dyn Unit, batch: Batch, txid: Hash256) -> Result<Option<Explanation>> {
-    let (height, inputs, tweak, outputs, prefixes) = if let Some(tx) = batch.watched {
-        let inputs = tx.inputs.into_iter().map(|(outpoint, eligibility)| ExplainedInput {
-            txid: Hash256(*outpoint.first_chunk().expect("32 of 36 bytes")),
-            vout: u32::from_le_bytes(*outpoint.last_chunk().expect("4 of 36 bytes")),
-            eligibility,
-        });
-        (tx.height, Some(inputs.collect()), tx.tweak, tx.outputs, vec![])
-    } else if let Some(index) = batch.txids.iter().position(|&other| other == txid) {
-        let row = batch.row(index);
-        let tweak = Ok(tweak_point(row).map_err(|error| unit.locate(index, error))?);
-        match row.outputs() {
-            Some(outputs) => (row.height(), None, tweak, outputs.collect(), vec![]),
-            None => (row.height(), None, tweak, vec![], row.prefixes().collect()),
-        }
-    } else {
-        return Ok(None);
+fn find(unit: &mut dyn Unit, read: &Read, txid: Hash256) -> Result<(Option<Explanation>, Seen)> {
+    let mut finder = Finder { txid, found: None, passed: Batch::new() };
+    if unit.walk(&mut finder)? {
+        return Ok((finder.found, Seen::new(&finder.passed, unit)));
+    }
+    let batch = unit.read(read)?;
+    let seen = Seen::new(&batch, unit);
+    let Some(index) = batch.txids.iter().position(|&other| other == txid) else {
+        return Ok((None, seen));
     };
-    let (payments, expected) = (vec![], vec![]);
-    Ok(Some(Explanation { height, inputs, tweak, outputs, prefixes, payments, expected }))
+    let row = batch.row(index);
+    let found = Explanation {
+        height: row.height(),
+        inputs: None,
+        tweak: Ok(tweak_point(row).map_err(|error| unit.locate(index, error))?),
+        outputs: row.outputs().into_iter().flatten().collect(),
+        prefixes: if batch.has_keys() { vec![] } else { row.prefixes().collect() },
+        payments: vec![],
+        expected: vec![],
+    };
+    Ok((Some(found), seen))
+}
+
+/// Looks for one transaction among whole ones.
+struct Finder {
+    txid: Hash256,
+    found: Option<Explanation>,
+    /// The blocks that were looked through, without rows.
+    passed: Batch,
+}
+
+impl Visitor for Finder {
+    fn transaction(&mut self, tx: &Transaction) {
+        if tx.txid != self.txid {
+            return;
+        }
+        self.found = Some(tx.with_inputs(|inputs| {
+            let explained = tx.outpoints().zip(inputs).map(|(outpoint, input)| ExplainedInput {
+                txid: outpoint.txid,
+                vout: outpoint.vout,
+                eligibility: input.eligibility(),
+            });
+            Explanation {
+                height: tx.height,
+                inputs: Some(explained.collect()),
+                tweak: silent_payments::tweak(inputs),
+                outputs: tx.outputs.to_vec(),
+                prefixes: vec![],
+                payments: vec![],
+                expected: vec![],
+            }
+        }));
+    }
+
+    fn block(&mut self, block: BlockInfo) {
+        self.passed.blocks.push(block);
+    }
 }

@@ -1,15 +1,16 @@
 //! Reading a range of a source on several threads.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use koblitz::Backend;
 use koblitz::silent_payments::{Matcher, ScanError};
 
-use crate::pipeline::{all_cores, ordered};
-use crate::source::{Columns, Read, Request, Unit};
+use crate::pipeline::{all_cores, ordered_until};
+use crate::reader::{Columns, Read, Request, Unit};
 use crate::summary::{Seen, Tally};
-use crate::{Batch, Cancel, Error, ErrorKind, Progress, Result, Source, Summary};
+use crate::{Batch, Cancel, Changes, Error, ErrorKind, Progress, Result, Source, Summary};
 
 /// The rows in a unit when no matcher has a preference.
 const UNIT_ROWS: usize = 2048;
@@ -106,6 +107,25 @@ impl Job {
         self.run(source, request, read, validate, |batch, progress| each(&batch, progress))
     }
 
+    /// Passes all that the source's blocks change to `each`: rows, other taproot outputs and spends.
+    ///
+    /// A source that holds only rows, such as a table, is an error.
+    pub fn changes(
+        &self,
+        source: &mut Source,
+        mut each: impl FnMut(&Changes, Progress) -> Result<()>,
+    ) -> Result<Summary> {
+        let decode = |unit: &mut dyn Unit| {
+            let changes = unit.changes(self.backend)?;
+            let changes = changes
+                .ok_or_else(|| Error::mismatch("it holds only tweak rows, and no spends"))?;
+            let seen = Seen::new(&changes.rows, unit);
+            Ok((changes, seen))
+        };
+        let sink = |changes, progress| each(&changes, progress).map(ControlFlow::Continue);
+        self.drive(source, self.request(UNIT_ROWS), decode, sink)
+    }
+
     pub(crate) fn request(&self, unit_rows: usize) -> Request {
         let (from, to, threads, cancel) = (self.from, self.to, self.threads, self.cancel.clone());
         let (birth, lowest_birth, unit_rows) = (None, None, unit_rows.max(1));
@@ -113,10 +133,10 @@ impl Job {
     }
 
     pub(crate) fn read(&self, columns: Columns) -> Read {
-        Read { columns, backend: self.backend, watch: None }
+        Read { columns, backend: self.backend }
     }
 
-    /// Decodes each unit and runs `work` on it on a worker, then hands the results to `sink`.
+    /// Reads each unit's rows and runs `work` on them on a worker, then hands the results to `sink`.
     pub(crate) fn run<T: Send>(
         &self,
         source: &mut Source,
@@ -124,6 +144,24 @@ impl Job {
         read: Read,
         work: impl Fn(&mut dyn Unit, Batch) -> Result<T> + Sync,
         mut sink: impl FnMut(T, Progress) -> Result<()>,
+    ) -> Result<Summary> {
+        let decode = |unit: &mut dyn Unit| {
+            let batch = unit.read(&read)?;
+            let seen = Seen::new(&batch, unit);
+            Ok((work(unit, batch)?, seen))
+        };
+        let sink = |result, progress| sink(result, progress).map(ControlFlow::Continue);
+        self.drive(source, request, decode, sink)
+    }
+
+    /// Runs `decode` on each unit on a worker, then hands the results to `sink`. If that stops the
+    /// job early, the summary is empty.
+    pub(crate) fn drive<T: Send>(
+        &self,
+        source: &mut Source,
+        request: Request,
+        decode: impl Fn(&mut dyn Unit) -> Result<(T, Seen)> + Sync,
+        mut sink: impl FnMut(T, Progress) -> Result<ControlFlow<()>>,
     ) -> Result<Summary> {
         if let (Some(from), Some(to)) = (request.from, request.to)
             && from > to
@@ -142,15 +180,14 @@ impl Job {
 
         let decode = |mut unit: Box<dyn Unit>| {
             let weight = unit.weight();
-            let batch = unit.read(&read).map_err(in_source)?;
-            let seen = Seen::new(&batch, weight, &*unit);
-            Ok((work(&mut *unit, batch).map_err(in_source)?, seen))
+            Ok((weight, decode(&mut *unit).map_err(in_source)?))
         };
         let units = plan.units.map(|unit| unit.map_err(in_source));
-        ordered(units, request.threads, &request.cancel, decode, |(result, seen)| {
-            let progress = tally.add(seen).map_err(in_source)?;
-            sink(result, progress)
-        })?;
+        let deliver =
+            |(weight, (result, seen))| sink(result, tally.add(weight, seen).map_err(in_source)?);
+        if ordered_until(units, request.threads, &request.cancel, decode, deliver)?.is_break() {
+            return Ok(Summary::default());
+        }
         tally.finish(&*source.reader, &request).map_err(in_source)
     }
 }

@@ -19,15 +19,21 @@
 
 mod batch;
 mod block;
+mod changes;
 mod error;
 mod explain;
+mod follow;
 mod hash;
 mod hex;
+mod hint;
 mod index;
 mod job;
 mod network;
 mod node;
+mod open;
+mod outpoint;
 mod pipeline;
+mod reader;
 mod scan;
 mod source;
 mod summary;
@@ -35,16 +41,20 @@ mod text;
 mod wallet;
 
 pub use batch::{Batch, BlockInfo, Output, Row};
+pub use changes::{Changes, OtherOutput, Spend};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Expected, ExplainedInput, Explanation};
 pub use hash::Hash256;
+pub use hint::Hint;
 pub use index::{Index, IndexEvent, IndexWriter};
 pub use job::Job;
 pub use network::Network;
 pub use node::{Node, NodeOptions};
+pub use open::SourceOptions;
+pub use outpoint::OutPoint;
 pub use pipeline::Cancel;
+pub use reader::Source;
 pub use scan::{Found, Payment};
-pub use source::{Source, SourceOptions};
 pub use summary::{Progress, Summary};
 pub use wallet::NamedWallet;
 

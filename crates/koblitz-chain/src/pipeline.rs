@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -75,10 +76,27 @@ pub(crate) fn ordered<I: Send, T: Send>(
     work: impl Fn(I) -> Result<T> + Sync,
     mut sink: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
+    let sink = |result| sink(result).map(ControlFlow::Continue);
+    ordered_until(items, threads, cancel, work, sink).map(drop)
+}
+
+/// As [`ordered`], but `sink` may stop the work early.
+pub(crate) fn ordered_until<I: Send, T: Send>(
+    items: impl Iterator<Item = Result<I>> + Send,
+    threads: usize,
+    cancel: &Cancel,
+    work: impl Fn(I) -> Result<T> + Sync,
+    mut sink: impl FnMut(T) -> Result<ControlFlow<()>>,
+) -> Result<ControlFlow<()>> {
     let step = |item: Result<I>| cancel.check().and(item).and_then(&work);
     let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
     if threads <= 1 {
-        return { items }.try_for_each(|item| sink(step(item)?));
+        for item in items {
+            if sink(step(item)?)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        return Ok(ControlFlow::Continue(()));
     }
 
     // A worker needs a ticket to take an item, and each delivery returns one.
@@ -112,12 +130,14 @@ pub(crate) fn ordered<I: Send, T: Send>(
             waiting.insert(turn, result);
             while let Some(result) = waiting.remove(&next) {
                 cancel.check()?;
-                sink(result.unwrap_or_else(|panic| resume_unwind(panic))?)?;
+                if sink(result.unwrap_or_else(|panic| resume_unwind(panic))?)?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
                 next += 1;
                 let _ = tickets.send(());
             }
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     })
 }
 

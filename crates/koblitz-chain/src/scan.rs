@@ -6,7 +6,7 @@ use koblitz::silent_payments::{self, Hit, Matcher, Scanner};
 use koblitz::{PublicKey, Scalar};
 
 use crate::job::engine_fault;
-use crate::source::{Columns, Unit};
+use crate::reader::{Columns, Unit};
 use crate::{
     Batch, Error, Hash256, Job, NamedWallet, Output, Progress, Result, Row, Source, Summary,
 };

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::block::Header;
-use crate::source::{Reader, Request, Unit};
+use crate::reader::{Reader, Request, Unit};
 use crate::{Batch, BlockInfo, Error, Hash256, Network, Result};
 
 /// How far a job has come, counting the results that it is handed with.
@@ -42,7 +42,6 @@ pub struct Summary {
 
 /// What is remembered of a batch.
 pub(crate) struct Seen {
-    weight: u64,
     rows: u64,
     has_prefixes: bool,
     heights: Option<RangeInclusive<u32>>,
@@ -50,11 +49,10 @@ pub(crate) struct Seen {
 }
 
 impl Seen {
-    pub fn new(batch: &Batch, weight: u64, unit: &dyn Unit) -> Self {
+    pub fn new(batch: &Batch, unit: &dyn Unit) -> Self {
         let heights = batch.heights.iter().flatten().copied();
         let heights = heights.chain(batch.blocks.iter().map(|block| block.height));
         Self {
-            weight,
             rows: batch.len() as u64,
             has_prefixes: !(batch.has_keys() || batch.is_lean() && unit.has_keys()),
             heights: heights.clone().min().zip(heights.max()).map(|(min, max)| min..=max),
@@ -88,7 +86,7 @@ impl Tally {
     }
 
     /// Fails if the blocks do not continue the chain.
-    pub fn add(&mut self, seen: Seen) -> Result<Progress> {
+    pub fn add(&mut self, weight: u64, seen: Seen) -> Result<Progress> {
         for block in seen.blocks {
             let Some(last) = self.last.replace(block) else { continue };
             let is_next = last.height.checked_add(1) == Some(block.height);
@@ -103,7 +101,7 @@ impl Tally {
             let old = self.summary.heights.take().unwrap_or(new.clone());
             self.summary.heights = Some(*old.start().min(new.start())..=*old.end().max(new.end()));
         }
-        self.progress.done += seen.weight;
+        self.progress.done += weight;
         self.progress.rows += seen.rows;
         self.progress.prefix_rows += if seen.has_prefixes { seen.rows } else { 0 };
         Ok(self.progress)

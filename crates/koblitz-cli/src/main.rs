@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod gpu;
+mod hints;
 mod output;
 mod progress;
 mod summary;
@@ -62,7 +63,7 @@ fn main() -> ExitCode {
             ExitCode::from(141)
         }
         Err(error) => {
-            summary::say(&format!("error: {error}"));
+            summary::say(&format!("error: {}", error.describe(hints::flags)));
             ExitCode::FAILURE
         }
     }

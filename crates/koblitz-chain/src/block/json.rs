@@ -10,10 +10,12 @@ use super::cursor::put_compact_size;
 use crate::{Error, ErrorKind, Hash256, Result, hex};
 
 /// A serialized block, and its spent outputs in the REST layout.
-pub(super) struct Raw {
-    pub block: Vec<u8>,
-    pub spent: Vec<u8>,
+pub(crate) struct JsonBlock {
     pub height: u32,
+    pub(super) block: Vec<u8>,
+    pub(super) spent: Vec<u8>,
+    /// One for each spent output.
+    pub(super) coin_heights: Vec<Option<u32>>,
 }
 
 /// A block, or a JSON-RPC reply around one.
@@ -58,6 +60,7 @@ struct Input<'a> {
 struct Prevout<'a> {
     #[serde(borrow, rename = "scriptPubKey")]
     script: Script<'a>,
+    height: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -112,40 +115,47 @@ pub(crate) fn header_from_json(text: &str) -> Result<[u8; 80]> {
     serde_json::from_str::<Block>(text).map_err(|error| Error::from_json(&error, 1))?.header()
 }
 
-/// `text` starts on `line` of its file.
-pub(super) fn serialize(text: &[u8], line: u64) -> Result<Raw> {
-    let outer: Block =
-        serde_json::from_slice(text).map_err(|error| Error::from_json(&error, line))?;
-    if let Some(Failure { message }) = outer.error {
-        return Err(Error::new(ErrorKind::Unavailable, format!("the node answered: {message}")));
-    }
-    let json = match outer.result {
-        Some(inner) => *inner,
-        None => outer,
-    };
-
-    let txs = need(json.tx.as_ref(), "tx")?;
-    let mut block = json.header()?.to_vec();
-    let mut spent = vec![];
-    put_compact_size(&mut block, txs.len());
-    put_compact_size(&mut spent, txs.len());
-    for (index, tx) in txs.iter().enumerate() {
-        block.extend(tx.hex.bytes(index)?);
-        let inputs = tx.vin.iter().filter(|input| input.coinbase.is_none());
-        put_compact_size(&mut spent, inputs.clone().count());
-        for input in inputs {
-            let Some(prevout) = &input.prevout else {
-                return Err(Error::incomplete(format!(
-                    "an input of transaction {index} has no `prevout`: use `getblock <hash> 3` \
-                     on a node that has the block's undo data"
-                )));
-            };
-            let script = prevout.script.hex.bytes(index)?;
-            // Tweaks do not depend on the amount.
-            spent.extend([0; 8]);
-            put_compact_size(&mut spent, script.len());
-            spent.extend(script);
+impl JsonBlock {
+    /// Reads a block, bare or inside a JSON-RPC reply. `text` starts on `line` of its file.
+    pub fn parse(text: &[u8], line: u64) -> Result<Self> {
+        let outer: Block =
+            serde_json::from_slice(text).map_err(|error| Error::from_json(&error, line))?;
+        if let Some(Failure { message }) = outer.error {
+            return Err(Error::new(
+                ErrorKind::Unavailable,
+                format!("the node answered: {message}"),
+            ));
         }
+        let json = match outer.result {
+            Some(inner) => *inner,
+            None => outer,
+        };
+
+        let txs = need(json.tx.as_ref(), "tx")?;
+        let mut block = json.header()?.to_vec();
+        let mut spent = vec![];
+        let mut coin_heights = vec![];
+        put_compact_size(&mut block, txs.len());
+        put_compact_size(&mut spent, txs.len());
+        for (index, tx) in txs.iter().enumerate() {
+            block.extend(tx.hex.bytes(index)?);
+            let inputs = tx.vin.iter().filter(|input| input.coinbase.is_none());
+            put_compact_size(&mut spent, inputs.clone().count());
+            for input in inputs {
+                let Some(prevout) = &input.prevout else {
+                    return Err(Error::incomplete(format!(
+                        "an input of transaction {index} has no `prevout`: use `getblock <hash> 3` \
+                     on a node that has the block's undo data"
+                    )));
+                };
+                let script = prevout.script.hex.bytes(index)?;
+                // Tweaks do not depend on the amount.
+                spent.extend([0; 8]);
+                put_compact_size(&mut spent, script.len());
+                spent.extend(script);
+                coin_heights.push(prevout.height);
+            }
+        }
+        Ok(Self { block, spent, coin_heights, height: need(json.height, "height")? })
     }
-    Ok(Raw { block, spent, height: need(json.height, "height")? })
 }

@@ -1,15 +1,17 @@
-//! Blocks and the outputs that they spend, turned into tweak rows.
+//! The one parser of transactions. A [`Visitor`] takes them, with the outputs that they spend.
 
+mod builder;
 mod cursor;
 mod header;
 mod json;
-mod rows;
 mod spent;
 mod transactions;
+mod visit;
 
+pub(crate) use builder::ChangeBuilder;
 pub(crate) use cursor::Cursor;
 pub(crate) use header::{Header, LEAD, coinbase_height, starts_like_block};
-pub(crate) use json::header_from_json;
-pub(crate) use rows::{RowBuilder, Watched};
+pub(crate) use json::{JsonBlock, header_from_json};
 pub(crate) use spent::{MAX_SPENT, Prevouts, Spent, undo_checksum};
 pub(crate) use transactions::{Block, MAX_BLOCK, Transactions};
+pub(crate) use visit::{Transaction, Visitor, walk_bytes};

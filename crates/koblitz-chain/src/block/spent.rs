@@ -3,7 +3,8 @@
 use ripemd::Ripemd160;
 use sha2::{Digest, Sha256};
 
-use super::{Cursor, Transactions};
+use super::cursor::Cursor;
+use super::transactions::Transactions;
 use crate::{Error, Hash256, Result};
 
 /// No valid block spends more: 25,000 inputs, each with a script of 10,000 bytes.
@@ -23,13 +24,18 @@ pub(crate) fn undo_checksum(previous: Hash256, body: &[u8]) -> [u8; 32] {
     Hash256::of(&[&previous.0, body]).0
 }
 
-/// A script as three parts, because undo data leaves out the fixed ends of the common ones.
-pub(super) type Script<'a> = [&'a [u8]; 3];
+/// An output that an input spends.
+pub(super) struct Prevout<'a> {
+    /// In three parts, because undo data leaves out the fixed ends of the common scripts.
+    pub script: [&'a [u8]; 3],
+    /// The height of the block that made it, if known.
+    pub height: Option<u32>,
+}
 
-/// The spent scripts of each transaction. A coinbase has none.
+/// The spent outputs of each transaction. A coinbase has none.
 pub(crate) struct Prevouts<'a> {
-    scripts: Vec<Script<'a>>,
-    /// Transaction `i` has `scripts[offsets[i]..offsets[i + 1]]`.
+    outputs: Vec<Prevout<'a>>,
+    /// Transaction `i` has `outputs[offsets[i]..offsets[i + 1]]`.
     offsets: Vec<usize>,
 }
 
@@ -39,23 +45,23 @@ impl<'a> Prevouts<'a> {
     }
 
     fn read(spent: Spent<'a>) -> Result<Self> {
-        let (bytes, offsets, script): (_, _, fn(&mut Cursor<'a>) -> Result<Script<'a>>) =
+        let (bytes, offsets, script): (_, _, fn(&mut Cursor<'a>) -> Result<Prevout<'a>>) =
             match spent {
                 Spent::Rest(bytes) => (bytes, vec![0], plain_script),
                 // Undo data has no entry for the coinbase.
                 Spent::Undo(bytes) => (bytes, vec![0, 0], compressed_script),
             };
         let mut cursor = Cursor::new(bytes);
-        let mut prevouts = Self { scripts: vec![], offsets };
+        let mut prevouts = Self { outputs: vec![], offsets };
         for _ in 0..cursor.count()? {
             for _ in 0..cursor.count()? {
-                prevouts.scripts.push(script(&mut cursor)?);
+                prevouts.outputs.push(script(&mut cursor)?);
                 // An input takes 41 bytes or more of its transaction.
-                if prevouts.scripts.len() > 1 << 20 {
+                if prevouts.outputs.len() > 1 << 20 {
                     return Err(cursor.fault("there are more than a million"));
                 }
             }
-            prevouts.offsets.push(prevouts.scripts.len());
+            prevouts.offsets.push(prevouts.outputs.len());
             if prevouts.offsets.len() > 1 << 20 {
                 return Err(cursor.fault("there are more than a million transactions"));
             }
@@ -64,8 +70,16 @@ impl<'a> Prevouts<'a> {
         Ok(prevouts)
     }
 
-    pub(super) fn of(&self, tx: usize) -> &[Script<'a>] {
-        &self.scripts[self.offsets[tx]..self.offsets[tx + 1]]
+    /// Adds the height of each output, in order.
+    pub(super) fn with_heights(mut self, heights: &[Option<u32>]) -> Self {
+        for (output, &height) in self.outputs.iter_mut().zip(heights) {
+            output.height = height;
+        }
+        self
+    }
+
+    pub(super) fn of(&self, tx: usize) -> &[Prevout<'a>] {
+        &self.outputs[self.offsets[tx]..self.offsets[tx + 1]]
     }
 
     /// Fails unless there is exactly one script for each input.
@@ -88,10 +102,10 @@ impl<'a> Prevouts<'a> {
     pub fn check_belongs_to(&self, list: &Transactions) -> Result<()> {
         self.check_shape(list)?;
         for (index, tx) in list.txs.iter().enumerate() {
-            for (script, input) in self.of(index).iter().zip(&list.inputs[tx.inputs.clone()]) {
+            for (prevout, input) in self.of(index).iter().zip(&list.inputs[tx.inputs.clone()]) {
                 let Some(last) = input.witness().last() else { continue };
                 let hash160 = |data: &[u8]| Ripemd160::digest(Sha256::digest(data));
-                let fits = match (&script.concat()[..], input.script_sig) {
+                let fits = match (&prevout.script.concat()[..], input.script_sig) {
                     ([0, 20, hash @ ..], []) => hash160(last)[..] == *hash,
                     ([0, 32, hash @ ..], []) => Sha256::digest(last)[..] == *hash,
                     ([0xa9, 20, hash @ .., 0x87], [_, redeem @ ..]) => hash160(redeem)[..] == *hash,
@@ -111,23 +125,24 @@ fn misfit(detail: String) -> Error {
     Error::mismatch(format!("the spent outputs belong to another block: {detail}"))
 }
 
-fn plain_script<'a>(cursor: &mut Cursor<'a>) -> Result<Script<'a>> {
+fn plain_script<'a>(cursor: &mut Cursor<'a>) -> Result<Prevout<'a>> {
     cursor.take(8)?;
-    Ok([&[], cursor.counted()?, &[]])
+    Ok(Prevout { script: [&[], cursor.counted()?, &[]], height: None })
 }
 
-fn compressed_script<'a>(cursor: &mut Cursor<'a>) -> Result<Script<'a>> {
+fn compressed_script<'a>(cursor: &mut Cursor<'a>) -> Result<Prevout<'a>> {
     let height = cursor.varint()? / 2;
     if height > 0 {
         cursor.varint()?;
     }
     let _amount = cursor.varint()?;
-    Ok(match cursor.varint()? {
+    let script: [&[u8]; 3] = match cursor.varint()? {
         0 => [&[0x76, 0xa9, 20], cursor.take(20)?, &[0x88, 0xac]],
         1 => [&[0xa9, 20], cursor.take(20)?, &[0x87]],
         // Pay-to-pubkey never counts, so the keys of kinds 4 and 5 are left compressed.
         2 | 4 => [&[33, 2], cursor.take(32)?, &[0xac]],
         3 | 5 => [&[33, 3], cursor.take(32)?, &[0xac]],
         kind => [&[], cursor.take(usize::try_from(kind - 6).unwrap_or(usize::MAX))?, &[]],
-    })
+    };
+    Ok(Prevout { script, height: height.try_into().ok() })
 }

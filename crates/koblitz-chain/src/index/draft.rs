@@ -7,7 +7,7 @@ use super::folder::Staged;
 use super::manifest::{Anchor, FileKind, Manifest, Segment};
 use super::parquet::RowFileWriter;
 use crate::block::Header;
-use crate::source::Columns;
+use crate::reader::Columns;
 use crate::{Batch, Error, Hash256, Result};
 
 /// How large things get. Readers rely on none of this.

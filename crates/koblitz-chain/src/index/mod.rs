@@ -7,7 +7,6 @@
 mod append;
 mod draft;
 mod folder;
-mod follow;
 mod manifest;
 mod parquet;
 mod snapshot;
@@ -20,7 +19,6 @@ mod writer;
 
 pub(crate) use parquet::LoneFile;
 pub use parquet::memory;
-pub use snapshot::Index;
+pub use snapshot::{Index, doubtful_heights};
 pub use split::split;
-pub use update::doubtful_heights;
 pub use writer::{IndexEvent, IndexWriter};

@@ -9,8 +9,12 @@ use super::folder::{Folder, at};
 use super::manifest::{Anchor, Manifest, Segment, VERSION, damaged, sha256};
 use super::parquet::{RowFile, Units};
 use crate::block::Header;
-use crate::source::{Plan, Reader, Request, Unit};
+use crate::reader::{Plan, Reader, Request, Unit};
 use crate::{BlockInfo, Error, Hash256, Network, Result, Source};
+
+/// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
+/// So this many are read again from the next source that has them.
+const RECHECK: u32 = 100;
 
 /// A snapshot of an index. Whatever a writer does, it stays readable and unchanged for 24 hours.
 ///
@@ -195,4 +199,10 @@ impl Reader for Index {
         });
         Ok(Plan { units: Box::new(units), weight: Some(weight), heights: Some(heights), notes })
     }
+}
+
+/// The last heights of the index, if they came from a table.
+pub fn doubtful_heights(index: &Index) -> Option<RangeInclusive<u32>> {
+    let (first, last) = index.unanchored().pop().filter(|_| index.tip().is_none())?.into_inner();
+    Some(first.max(last.saturating_sub(RECHECK - 1))..=last)
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::Index;
-use crate::source::Reader;
+use crate::reader::Reader;
 use crate::{Job, NamedWallet, Result};
 
 /// The heights that `job` would scan for `wallets`, in about `parts` ranges of as many rows each,

@@ -2,17 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use super::append::Appender;
+use super::append::{Appender, gap};
 use super::parquet::with_raw_tweaks;
+use super::snapshot::doubtful_heights;
 use super::{Index, IndexEvent, IndexWriter};
-use crate::source::{Columns, Reader, Request};
-use crate::{Error, Hash256, Job, Result, Source};
+use crate::reader::{Columns, Reader, Request};
+use crate::{Error, Hash256, Hint, Job, Result, Source};
 
 /// A source that would replace more blocks than this is taken for another chain.
 const MAX_REORG: u32 = 1000;
-/// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
-/// So this many are read again from the next source that has them.
-const RECHECK: u32 = 100;
 const UNIT_ROWS: usize = 8192;
 
 impl IndexWriter {
@@ -130,18 +128,6 @@ fn check_fit(
     }
 }
 
-pub(super) fn gap(needed: u32, offered: u32) -> Error {
-    Error::incomplete(format!(
-        "the index needs block {needed} next, so going on from {offered} would leave a gap"
-    ))
-}
-
-/// The last heights of the index, if they came from a table.
-pub fn doubtful_heights(index: &Index) -> Option<RangeInclusive<u32>> {
-    let (first, last) = index.unanchored().pop().filter(|_| index.tip().is_none())?.into_inner();
-    Some(first.max(last.saturating_sub(RECHECK - 1))..=last)
-}
-
 /// The heights to read from a source that holds `held`. They replace any that the index has.
 fn missing(
     index: &Index,
@@ -206,8 +192,9 @@ fn resume_height(
         if last - height >= MAX_REORG {
             return Err(Error::mismatch(format!(
                 "its chain differs from the index's at height {height}, over {MAX_REORG} blocks \
-                 deep: it may be another network; if not, use --rewind"
-            )));
+                 deep: it may be another network; if not, use <hint>"
+            ))
+            .with_hint(Hint::Rewind(None)));
         }
     }
     Ok(resume)

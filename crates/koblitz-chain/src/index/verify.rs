@@ -11,7 +11,7 @@ use super::folder::{at, names_in};
 use super::manifest::{FileKind, Segment, Stored, damaged};
 use super::parquet::RowFile;
 use crate::block::Header;
-use crate::source::Columns;
+use crate::reader::Columns;
 use crate::{Error, Hash256, Job, Progress, Result, pipeline};
 
 impl Index {

@@ -14,7 +14,7 @@ use ureq::{Agent, Timeout};
 
 use super::{NodeOptions, RpcError};
 use crate::text::printable;
-use crate::{Cancel, Error, ErrorKind, Result};
+use crate::{Cancel, Error, ErrorKind, Hint, Result};
 
 /// Requests in flight. Bitcoin Core before version 29 turns away more than 20.
 const CONNECTIONS: usize = 8;
@@ -25,19 +25,19 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const WARMING_UP: i64 = -28;
 
 /// Why one attempt failed.
-pub(super) enum Fault {
+pub(super) enum Failure {
     /// Worth another try.
     Passing(Error),
     Lasting(Error),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Lasting(error)
     }
 }
 
-pub(super) type Attempt<T> = Result<T, Fault>;
+pub(super) type Attempt<T> = Result<T, Failure>;
 
 /// The outcome of a JSON-RPC call that the node understood.
 pub(super) type Answer = Result<Box<RawValue>, RpcError>;
@@ -79,7 +79,7 @@ struct Envelope {
 impl Client {
     pub fn new(url: &str, options: NodeOptions) -> Result<Self> {
         // A refused URL is never quoted: it may hold a password.
-        let url = check_url(url).map_err(|cause| Error::malformed(cause).in_file("node URL"))?;
+        let url = check_url(url).map_err(|error| error.in_file("node URL"))?;
         let agent = Agent::config_builder()
             .http_status_as_error(false)
             // Credentials go to the node that was named and nowhere else.
@@ -92,8 +92,14 @@ impl Client {
             .timeout_per_write(Some(options.timeout))
             .build()
             .new_agent();
-        let (has_worked, in_flight, vacancy) = Default::default();
-        Ok(Self { url, agent, options, has_worked, in_flight, vacancy })
+        Ok(Self {
+            url,
+            agent,
+            options,
+            has_worked: Mutex::default(),
+            in_flight: Mutex::default(),
+            vacancy: Condvar::new(),
+        })
     }
 
     pub fn url(&self) -> &str {
@@ -107,8 +113,8 @@ impl Client {
             cancel.check()?;
             let error = match attempt() {
                 Ok(value) => return Ok(value),
-                Err(Fault::Lasting(error)) => return Err(error.in_file(&self.url)),
-                Err(Fault::Passing(error)) => error.in_file(&self.url),
+                Err(Failure::Lasting(error)) => return Err(error.in_file(&self.url)),
+                Err(Failure::Passing(error)) => error.in_file(&self.url),
             };
             let since = first_failure.get_or_insert_with(|| {
                 self.options.on_retry.iter().for_each(|hook| hook(&error));
@@ -142,8 +148,9 @@ impl Client {
                 Service::Rest(route),
                 Error::mismatch(format!(
                     "the node does not offer /rest/{route} (HTTP {status}); run Bitcoin Core 30 \
-                     or later with -rest, or give RPC credentials with --cookie"
-                )),
+                     or later with -rest, or give RPC credentials with <hint>"
+                ))
+                .with_hint(Hint::Cookie),
             )),
         }
     }
@@ -210,13 +217,17 @@ impl Client {
         })
     }
 
-    fn unreachable(&self, cause: impl std::fmt::Display) -> Fault {
+    fn unreachable(&self, cause: impl std::fmt::Display) -> Failure {
         let cause = format!("cannot reach the node: {cause}");
         self.refusal(Service::Http, Error::new(ErrorKind::Unavailable, cause))
     }
 
-    fn refusal(&self, service: Service, error: Error) -> Fault {
-        if lock(&self.has_worked).contains(&service) { passing(error) } else { error.into() }
+    fn refusal(&self, service: Service, error: Error) -> Failure {
+        if lock(&self.has_worked).contains(&service) {
+            Failure::Passing(error.with_kind(ErrorKind::Unavailable))
+        } else {
+            error.into()
+        }
     }
 }
 
@@ -242,18 +253,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn check_url(url: &str) -> Result<String, &'static str> {
+fn check_url(url: &str) -> Result<String> {
     if url.contains('@') {
-        return Err("others can read a command line: give credentials with --cookie instead");
+        let cause = "others may see a URL: give credentials with <hint> instead";
+        return Err(Error::malformed(cause).with_hint(Hint::Cookie));
     }
     match url.trim().parse::<Uri>() {
-        Ok(uri) if uri.scheme_str() == Some("https") => {
-            Err("https is not supported, as Bitcoin Core has none: use http through a tunnel")
-        }
+        Ok(uri) if uri.scheme_str() == Some("https") => Err(Error::malformed(
+            "https is not supported, as Bitcoin Core has none: use http through a tunnel",
+        )),
         Ok(uri) if uri.scheme_str() == Some("http") && uri.query().is_none() && has_host(&uri) => {
             Ok(uri.to_string().trim_end_matches('/').into())
         }
-        _ => Err("expected the form http://HOST:PORT"),
+        _ => Err(Error::malformed("expected the form http://HOST:PORT")),
     }
 }
 
@@ -281,8 +293,8 @@ fn is_busy(status: u16) -> bool {
     matches!(status, 408 | 429 | 500 | 502..=504)
 }
 
-pub(super) fn passing(cause: impl std::fmt::Display) -> Fault {
-    Fault::Passing(Error::new(ErrorKind::Unavailable, cause.to_string().trim_end()))
+pub(super) fn passing(cause: impl std::fmt::Display) -> Failure {
+    Failure::Passing(Error::new(ErrorKind::Unavailable, cause.to_string().trim_end()))
 }
 
 pub(super) fn parse<T: DeserializeOwned>(request: &str, json: &[u8]) -> Result<T> {

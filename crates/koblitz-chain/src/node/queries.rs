@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Node;
 use super::http::{Answer, Attempt, Rest, parse, passing};
 use crate::block::{Header, header_from_json};
-use crate::{Error, Hash256, Result};
+use crate::{Error, ErrorKind, Hash256, Result};
 
 /// The most that `/rest/headers` gives.
 const HEADERS_PER_REQUEST: usize = 2000;
@@ -123,7 +123,7 @@ impl Node {
 }
 
 fn result(method: &str, answer: Answer) -> Result<Box<RawValue>> {
-    answer.map_err(|error| Error::incomplete(error).about(method))
+    answer.map_err(|error| Error::caused_by(ErrorKind::Incomplete, error).about(method))
 }
 
 fn decode<T: DeserializeOwned>(method: &str, answer: Answer) -> Result<T> {

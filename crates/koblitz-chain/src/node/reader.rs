@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use super::Node;
 use super::queries::Fetched;
-use crate::block::{RowBuilder, Spent};
-use crate::source::{Plan, Read, Reader, Request, Unit};
-use crate::{Batch, Error, Network, Result};
+use crate::block::{JsonBlock, Spent, Visitor, walk_bytes};
+use crate::reader::{Blocks, Plan, Reader, Request};
+use crate::{Error, Network, Result};
 
 pub(super) struct NodeReader {
     node: Node,
@@ -68,22 +68,23 @@ struct Block {
     height: u32,
 }
 
-impl Unit for Block {
+impl Blocks for Block {
     fn weight(&self) -> u64 {
         1
     }
 
-    fn read(&mut self, read: &Read) -> Result<Batch> {
+    fn walk(&mut self, visitor: &mut dyn Visitor) -> Result<()> {
         let (hash, fetched) = self.node.block(self.height)?;
-        let mut rows = RowBuilder::new(read);
         let added = match &fetched {
             Fetched::Rest { block, spent } => {
-                rows.add_block(block, Spent::Rest(spent), Some(self.height))
+                walk_bytes(block, Spent::Rest(spent), Some(self.height), visitor)
             }
-            Fetched::Json(block) => rows.add_json(block.get().as_bytes()),
+            Fetched::Json(block) => {
+                JsonBlock::parse(block.get().as_bytes(), 1).and_then(|block| block.walk(visitor))
+            }
         };
         match added {
-            Ok(block) if (block.height, block.hash) == (self.height, hash) => Ok(rows.finish()),
+            Ok(block) if (block.height, block.hash) == (self.height, hash) => Ok(()),
             Ok(block) => Err(Error::malformed(format!("the node sent {} instead", block.hash))),
             Err(error) => Err(error),
         }

@@ -1,10 +1,9 @@
 //! Batches that the caller supplies.
 
-use super::plan::take_once;
-use super::{Plan, Read, Reader, Request, Unit};
+use crate::reader::{Plan, Read, Reader, Request, Unit, take_once};
 use crate::{Batch, Error, Result};
 
-pub(super) struct Batches(pub Option<Box<dyn Iterator<Item = Result<Batch>> + Send>>);
+pub(crate) struct Batches(pub Option<Box<dyn Iterator<Item = Result<Batch>> + Send>>);
 
 impl Reader for Batches {
     fn plan(&mut self, request: &Request) -> Result<Plan> {

@@ -2,17 +2,16 @@
 
 use memchr::{memchr_iter, memchr2};
 
-use super::plan::take_once;
 use super::stream::Stream;
-use super::{Plan, Read, Reader, Request, Source, Unit};
-use crate::block::RowBuilder;
-use crate::{Batch, Error, Result};
+use crate::block::{JsonBlock, Visitor};
+use crate::reader::{Blocks, Plan, Reader, Request, Source, take_once};
+use crate::{Error, Result};
 
 /// Full blocks take 10 to 30 MiB.
 const MAX_OBJECT: usize = 128 << 20;
 const STEP: usize = 64 << 10;
 
-pub(super) fn starts_like_json(head: &[u8]) -> bool {
+pub(crate) fn starts_like_json(head: &[u8]) -> bool {
     let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
     matches!(
         (marks.next(), marks.next()),
@@ -20,7 +19,7 @@ pub(super) fn starts_like_json(head: &[u8]) -> bool {
     )
 }
 
-pub(super) fn open(stream: Stream) -> Source {
+pub(crate) fn open(stream: Stream) -> Source {
     Source::new(stream.name.clone(), GetBlock(Some(stream)))
 }
 
@@ -132,15 +131,20 @@ struct Object {
     request: Request,
 }
 
-impl Unit for Object {
+impl Blocks for Object {
     fn weight(&self) -> u64 {
         self.weight
     }
 
-    fn read(&mut self, read: &Read) -> Result<Batch> {
-        let mut rows = RowBuilder::new(read);
-        let text = std::mem::take(&mut self.text);
-        let block = rows.add_json_at(&text, self.line).map_err(|error| error.at_line(self.line))?;
-        Ok(if self.request.admits(block.height) { rows.finish() } else { Batch::new() })
+    fn walk(&mut self, visitor: &mut dyn Visitor) -> Result<()> {
+        let walked =
+            JsonBlock::parse(&std::mem::take(&mut self.text), self.line).and_then(|block| {
+                if self.request.admits(block.height) {
+                    block.walk(visitor)
+                } else {
+                    block.walk(&mut ())
+                }
+            });
+        walked.map(drop).map_err(|error| error.at_line(self.line))
     }
 }

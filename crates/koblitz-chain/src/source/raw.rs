@@ -1,13 +1,12 @@
 //! One serialized block, or a counted list of transactions, with a file of spent outputs.
 
-use super::plan::take_once;
 use super::stream::Stream;
-use super::{Plan, Read, Reader, Request, Source, Unit};
 use crate::block::{
-    Block, Cursor, LEAD, MAX_SPENT, Prevouts, RowBuilder, Spent, Transactions, coinbase_height,
+    Block, Cursor, LEAD, MAX_SPENT, Prevouts, Spent, Transactions, Visitor, coinbase_height,
     starts_like_block, undo_checksum,
 };
-use crate::{Batch, Error, Network, Result, hex};
+use crate::reader::{Blocks, Plan, Reader, Request, Source, take_once};
+use crate::{Error, Hint, Network, Result, hex};
 
 const MAX_TRANSACTIONS: usize = 64 << 20;
 
@@ -29,13 +28,13 @@ impl File {
 }
 
 /// Whether `head` starts a block, in binary or hex.
-pub(super) fn holds_block(head: &[u8]) -> bool {
+pub(crate) fn holds_block(head: &[u8]) -> bool {
     let digits = hex::digits(head.trim_ascii_start()).get(..2 * LEAD);
     starts_like_block(head)
         || digits.and_then(|d| hex::bytes(d).ok()).is_some_and(|lead| starts_like_block(&lead))
 }
 
-pub(super) fn open(block: Stream, spent: Stream) -> Result<Source> {
+pub(crate) fn open(block: Stream, spent: Stream) -> Result<Source> {
     let (block, spent) = (File::read(block, MAX_TRANSACTIONS)?, File::read(spent, MAX_SPENT)?);
     let height = coinbase_height(&block.bytes);
     let network = spent.bytes.first_chunk().copied().and_then(Network::from_magic);
@@ -93,29 +92,27 @@ impl Pair {
     }
 }
 
-impl Unit for Pair {
+impl Blocks for Pair {
     fn weight(&self) -> u64 {
         1
     }
 
-    fn read(&mut self, read: &Read) -> Result<Batch> {
+    fn walk(&mut self, visitor: &mut dyn Visitor) -> Result<()> {
         let in_spent = |error: Error| error.in_file(&self.spent.name);
-        let mut rows = RowBuilder::new(read);
         if starts_like_block(&self.block.bytes) {
             let block = Block::parse(&self.block.bytes)?;
             let prevouts = self.prevouts(&block.transactions, Some(&block)).map_err(in_spent)?;
             match self.height {
-                Some(height) => drop(rows.add_parsed(&block, &prevouts, height)?),
-                None => rows.add_transactions(&block.transactions, &prevouts, None)?,
+                Some(height) => block.walk(&prevouts, height, visitor).map(drop),
+                None => block.transactions.walk(&prevouts, None, visitor),
             }
         } else {
             let list = Transactions::parse(Cursor::new(&self.block.bytes)).map_err(|error| {
-                error.about(
-                    "--spent needs a raw block or a list of transactions, and this is neither",
-                )
+                let need =
+                    "<hint> needs a raw block or a list of transactions, and this is neither";
+                error.about(need).with_hint(Hint::Spent)
             })?;
-            rows.add_transactions(&list, &self.prevouts(&list, None).map_err(in_spent)?, None)?;
+            list.walk(&self.prevouts(&list, None).map_err(in_spent)?, None, visitor)
         }
-        Ok(rows.finish())
     }
 }

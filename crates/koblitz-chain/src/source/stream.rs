@@ -13,7 +13,7 @@ pub(super) const HEAD: usize = 256 << 10;
 
 type Bytes = Box<dyn Read + Send>;
 
-pub(super) struct Stream {
+pub(crate) struct Stream {
     pub name: String,
     /// Read, but not yet taken. At first it holds `HEAD` bytes, or all that there are.
     pub buffer: Vec<u8>,

@@ -66,7 +66,7 @@ fn a_server_that_cannot_work_does_not_start() {
         "on regtest, but the configuration is on mainnet",
     );
     refusal(&|c| c.electrum = Some("ssl://127.0.0.1:1".into()), "tcp://HOST:PORT");
-    refusal(&|c| c.node = Some("http://me:hunter2@127.0.0.1:1".into()), "--cookie");
+    refusal(&|c| c.node = Some("http://me:hunter2@127.0.0.1:1".into()), "cookie");
     let dir = tempfile::tempdir().unwrap();
     let table = Table::new(dir.path(), 10, 1);
     refusal(&|c| c.index = Some(table.dir.clone()), "--network");

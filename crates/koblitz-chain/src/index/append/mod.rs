@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::draft::{Draft, OpenSegment, check_links};
 use super::manifest::MAX_HEIGHT;
-use super::update::{doubtful_heights, gap};
+use super::snapshot::doubtful_heights;
 use super::{IndexEvent, IndexWriter};
-use crate::source::Reader;
+use crate::reader::Reader;
 use crate::{Batch, BlockInfo, Error, Hash256, Job, Progress, Result};
 
 /// The most work on blocks that a crash can cost.
@@ -159,4 +159,10 @@ impl<'a> Appender<'a> {
 fn storable(height: u32) -> Result<u32> {
     let too_high = || Error::limit(format!("height {height} is above {MAX_HEIGHT}"));
     (height <= MAX_HEIGHT).then_some(height).ok_or_else(too_high)
+}
+
+pub(super) fn gap(needed: u32, offered: u32) -> Error {
+    Error::incomplete(format!(
+        "the index needs block {needed} next, so going on from {offered} would leave a gap"
+    ))
 }

@@ -3,12 +3,12 @@
 
 use std::collections::HashSet;
 
-use super::{Appender, storable};
+use super::{Appender, gap, storable};
 use crate::index::IndexEvent;
 use crate::index::draft::OpenSegment;
-use crate::index::update::{doubtful_heights, gap};
-use crate::source::Reader;
-use crate::{Batch, Error, Hash256, Index, Job, Result};
+use crate::index::snapshot::doubtful_heights;
+use crate::reader::Reader;
+use crate::{Batch, Error, Hash256, Hint, Index, Job, Result};
 
 impl Appender<'_> {
     pub(super) fn add_table_rows(&mut self, batch: &Batch) -> Result<()> {
@@ -34,8 +34,9 @@ impl Appender<'_> {
             {
                 return Err(Error::mismatch(format!(
                     "it starts at height {height}, where the index ends with other rows: import \
-                     a table that has all rows of that block, after --rewind {height}"
-                )));
+                     a table that has all rows of that block, after <hint>"
+                ))
+                .with_hint(Hint::Rewind(Some(height))));
             }
             let next = *self.next.get_or_insert(height);
             if height < next && !self.is_same_chain {
@@ -59,9 +60,10 @@ impl Appender<'_> {
             Some(next) if height > next && self.covered.is_none() => {
                 if self.from.is_none() {
                     return Err(Error::incomplete(format!(
-                        "{}; if the blocks between have no rows, say so with --from {next}",
+                        "{}; if the blocks between have no rows, say so with <hint>",
                         gap(next, height)
-                    )));
+                    ))
+                    .with_hint(Hint::StartAt(next)));
                 }
                 let last = self.to.min(height - 1);
                 let note = format!("heights {next} to {last} are taken to have no rows");

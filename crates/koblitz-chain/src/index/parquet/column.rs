@@ -12,12 +12,23 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Field;
 use super::file::{MAX_CHUNK_VALUES, RowFile, guarded, undecodable};
-use super::group::Cells;
 use crate::index::manifest::damaged;
 use crate::{Error, Result};
 
 /// Rows decoded at a time, so that the decoder's buffers stay in the cache.
 const STRIDE: usize = 1024;
+
+/// One column of some rows, from a file or from memory.
+///
+/// `blobs` and `integers` call `visit` with the row and the value, `None` if it is null, for each
+/// row of a plain column and each element of a list column. A missing column has no values.
+pub(super) trait Cells: Copy {
+    fn exists(self) -> bool;
+    fn blobs(self, visit: impl FnMut(usize, Option<&[u8]>) -> Result<()>) -> Result<()>;
+    fn integers(self, visit: impl FnMut(usize, Option<i64>) -> Result<()>) -> Result<()>;
+    /// Adds the place of a row to an error about it.
+    fn at_row(self, row: usize, error: Error) -> Error;
+}
 
 /// One column of one row group.
 #[derive(Clone, Copy)]

@@ -3,26 +3,14 @@
 use koblitz::PublicKey;
 
 use super::Field;
-use super::column::Column;
+use super::column::{Cells, Column};
 use super::file::RowFile;
 use crate::batch::{OutputColumn, TweakColumn, prefix};
-use crate::source::Columns;
+use crate::reader::Columns;
 use crate::{Batch, Error, Hash256, Result};
 
 /// The offsets and the elements of a list column.
 type Lists<T> = (Vec<u32>, Vec<T>);
-
-/// One column of some rows, from a file or from memory.
-///
-/// `blobs` and `integers` call `visit` with the row and the value, `None` if it is null, for each
-/// row of a plain column and each element of a list column. A missing column has no values.
-pub(super) trait Cells: Copy {
-    fn exists(self) -> bool;
-    fn blobs(self, visit: impl FnMut(usize, Option<&[u8]>) -> Result<()>) -> Result<()>;
-    fn integers(self, visit: impl FnMut(usize, Option<i64>) -> Result<()>) -> Result<()>;
-    /// Adds the place of a row to an error about it.
-    fn at_row(self, row: usize, error: Error) -> Error;
-}
 
 impl RowFile {
     /// Reads a row group. Only [`Columns::All`] gives a full batch.

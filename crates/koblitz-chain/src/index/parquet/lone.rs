@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{RowFile, Units};
 use crate::Result;
-use crate::source::{Plan, Reader, Request};
+use crate::reader::{Plan, Reader, Request};
 
 pub(crate) struct LoneFile(Arc<RowFile>);
 

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Field;
-use super::group::{self, Cells};
-use crate::source::{Columns, Plan, Read, Reader, Request, Unit, take_once};
+use super::column::Cells;
+use super::group;
+use crate::reader::{Columns, Plan, Read, Reader, Request, Unit, take_once};
 use crate::{Batch, Error, Result, Source};
 
 /// Takes a row's number and a value's bytes, or `None` for a null.

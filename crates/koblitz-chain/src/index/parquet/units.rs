@@ -7,7 +7,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
 use super::RowFile;
-use crate::source::{Columns, Read, Unit};
+use crate::reader::{Columns, Read, Unit};
 use crate::{Batch, Error, Result};
 
 /// Which rows of a file are wanted, and in what portions.

@@ -22,7 +22,7 @@ use crate::batch::{OutputColumn, TweakColumn};
 use crate::index::folder::Staged;
 use crate::index::manifest::Segment;
 use crate::job::engine_fault;
-use crate::source::Unit;
+use crate::reader::Unit;
 use crate::{Batch, Error, Output, Result};
 
 /// A row group ends early at this many outputs, which bounds the memory of its readers.

@@ -173,7 +173,7 @@ impl Branch {
     }
 }
 
-impl crate::source::Reader for Branch {
+impl crate::reader::Reader for Branch {
     fn heights(&self) -> Option<RangeInclusive<u32>> {
         Some(0..=self.0.len() as u32 - 1)
     }
@@ -182,10 +182,10 @@ impl crate::source::Reader for Branch {
         Ok(self.0.get(height as usize).copied())
     }
 
-    fn plan(&mut self, request: &crate::source::Request) -> Result<crate::source::Plan> {
+    fn plan(&mut self, request: &crate::reader::Request) -> Result<crate::reader::Plan> {
         let heights = Some(request.range(self.heights().unwrap(), 0)?);
         let units = Box::new(std::iter::empty());
-        Ok(crate::source::Plan { units, weight: None, heights, notes: vec![] })
+        Ok(crate::reader::Plan { units, weight: None, heights, notes: vec![] })
     }
 }
 

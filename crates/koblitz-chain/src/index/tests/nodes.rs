@@ -184,7 +184,7 @@ fn another_network_is_refused() {
 fn wrong_settings_fail_at_once_and_show_no_password() {
     let replay = Replay::start(AfterReorg, Rest::Off);
     let open = |options| Node::new(&replay.url(), options).and_then(|node| node.source());
-    assert_fails(open(NodeOptions::new()), ErrorKind::Mismatch, "--cookie");
+    assert_fails(open(NodeOptions::new()), ErrorKind::Mismatch, "cookie file");
     let options = NodeOptions::new().password("user", "hunter2");
     let error = assert_fails(open(options.clone()), DENIED, "rejected the RPC credentials");
     assert!(!format!("{error:?} {options:?}").contains("hunter2"));
@@ -214,8 +214,8 @@ fn wrong_settings_fail_at_once_and_show_no_password() {
 #[test]
 fn bad_urls_are_refused_without_being_quoted() {
     for (url, words) in [
-        ("http://user:hunter2@127.0.0.1:1", "--cookie"),
-        ("http://user:hunter2/x@127.0.0.1:1", "--cookie"),
+        ("http://user:hunter2@127.0.0.1:1", "cookie file"),
+        ("http://user:hunter2/x@127.0.0.1:1", "cookie file"),
         ("https://127.0.0.1:1/hunter2", "tunnel"),
         ("http://127.0.0.1:hunter2", "HOST:PORT"),
         ("http://127.0.0.1:1?hunter2", "HOST:PORT"),

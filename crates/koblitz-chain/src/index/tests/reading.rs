@@ -5,7 +5,7 @@ use koblitz::Backend;
 
 use super::*;
 use crate::index::folder::RETENTION;
-use crate::source::{Columns, Read, Request};
+use crate::reader::{Columns, Read, Request};
 
 #[test]
 fn every_range_gives_its_own_rows() {
@@ -35,7 +35,7 @@ fn units_split_and_join_row_groups() {
             ..Job::new().from_height(20).to_height(120).threads(1).request(1)
         };
         let plan = writer.index().source().reader.plan(&request).unwrap();
-        let read = Read { columns: Columns::Prefixes, backend: Backend::best(), watch: None };
+        let read = Read { columns: Columns::Prefixes, backend: Backend::best() };
         let (mut expected, mut weights) = (wanted.iter(), vec![]);
         for mut unit in plan.units.map(Result::unwrap) {
             weights.push(unit.weight());

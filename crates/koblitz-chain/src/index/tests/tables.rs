@@ -61,7 +61,7 @@ fn only_the_user_can_say_that_heights_before_a_table_are_empty() {
     writer.update(&mut block_files(), &Job::new().to_height(50), quiet).unwrap();
     let rows = expected_rows(AfterReorg);
     let result = writer.update(&mut table(&rows), &Job::new(), quiet);
-    assert_fails(result, ErrorKind::Incomplete, "--from 51");
+    assert_fails(result, ErrorKind::Incomplete, "start at height 51");
     let mut notes = vec![];
     let note = |event: IndexEvent| {
         if let IndexEvent::Note(note) = event {
@@ -144,7 +144,7 @@ fn a_block_that_is_split_between_two_tables_is_refused() {
     let mut add = |rows| writer.update(&mut table(rows), &Job::new(), quiet);
     add(&rows[..start + 3]).unwrap();
     add(&rows[start..start + 3]).unwrap();
-    assert_fails(add(&rows[start + 3..]), ErrorKind::Mismatch, "--rewind 105");
+    assert_fails(add(&rows[start + 3..]), ErrorKind::Mismatch, "rewind to height 105");
     add(&rows[start - 1..]).unwrap();
     assert_eq!(read_rows(writer.index().source(), &Job::new()).unwrap(), rows);
 }

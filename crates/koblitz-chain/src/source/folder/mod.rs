@@ -13,17 +13,17 @@ use self::chain::Chain;
 use self::files::{DataFile, Files, Kind};
 use self::tree::{Place, id};
 use self::undo::Pairing;
-use super::{Plan, Read, Reader, Request, Source, Unit};
-use crate::block::{Block, Header, Prevouts, RowBuilder, Spent, undo_checksum};
+use crate::block::{Block, Header, Prevouts, Spent, Visitor, undo_checksum, walk_bytes};
 use crate::pipeline::all_cores;
-use crate::{Batch, Cancel, Error, Hash256, Network, Result};
+use crate::reader::{Blocks, Plan, Reader, Request, Source};
+use crate::{Cancel, Error, Hash256, Hint, Network, Result};
 
 /// Block bytes for each tweak row, roughly, on mainnet.
 const BYTES_PER_ROW: u64 = 1000;
 /// Twice the distance by which a node stores blocks out of order.
 const DISORDER: u32 = 2048;
 
-pub(super) fn open(path: &Path) -> Result<Source> {
+pub(crate) fn open(path: &Path) -> Result<Source> {
     let files = Files::open(path)?;
     let name = files.path.display().to_string();
     let pairings = files.blocks.iter().map(|_| OnceLock::new()).collect();
@@ -104,10 +104,11 @@ impl Folder {
         };
         Ok(Error::incomplete(format!(
             "the chain has a gap: block {missing} at height {} is missing ({why}). Heights {start} \
-             to {} cannot be scanned; --from {first} scans the rest, up to {last}",
+             to {} cannot be scanned; <hint> scans the rest, up to {last}",
             first - 1,
             first - 1,
-        )))
+        ))
+        .with_hint(Hint::StartAt(first)))
     }
 }
 
@@ -176,7 +177,7 @@ struct Run {
 impl Run {
     fn add(
         &self,
-        rows: &mut RowBuilder,
+        visitor: &mut dyn Visitor,
         blk: &mut DataFile,
         place: Place,
         height: u32,
@@ -191,7 +192,7 @@ impl Run {
         }
         if previous == Hash256::default() {
             // The genesis block has no undo record. This is that of any lone coinbase.
-            return rows.add_block(&bytes, Spent::Undo(&[0]), Some(height)).map(drop);
+            return walk_bytes(&bytes, Spent::Undo(&[0]), Some(height), visitor).map(drop);
         }
 
         let (files, pairing) = (&self.store.files, self.store.pairing(place.file)?);
@@ -210,26 +211,26 @@ impl Run {
             if undo_checksum(previous, body) != checksum {
                 return Err(Error::malformed("the file changed while it was read"));
             }
-            rows.add_parsed(&block, &Prevouts::parse(Spent::Undo(body))?, height).map(drop)
+            block.walk(&Prevouts::parse(Spent::Undo(body))?, height, visitor).map(drop)
         };
         add().map_err(|error| rev.at(undo.record.offset, error))
     }
 }
 
-impl Unit for Run {
+impl Blocks for Run {
     fn weight(&self) -> u64 {
         weigh(&self.blocks)
     }
 
-    fn read(&mut self, read: &Read) -> Result<Batch> {
-        let (mut rows, mut height) = (RowBuilder::new(read), self.first);
+    fn walk(&mut self, visitor: &mut dyn Visitor) -> Result<()> {
+        let mut height = self.first;
         for same_file in self.blocks.chunk_by(|a, b| a.file == b.file) {
             let mut blk = self.store.files.file(Kind::Blocks, same_file[0].file)?;
             for &place in same_file {
-                self.add(&mut rows, &mut blk, place, height)?;
+                self.add(visitor, &mut blk, place, height)?;
                 height += 1;
             }
         }
-        Ok(rows.finish())
+        Ok(())
     }
 }

@@ -10,17 +10,16 @@ use memchr::memchr_iter;
 
 use self::layout::Layout;
 use self::records::Records;
-use super::plan::take_once;
 use super::stream::Stream;
-use super::{Plan, Read, Reader, Request, Source, Unit};
-use crate::{Batch, Error, Result};
+use crate::reader::{Plan, Read, Reader, Request, Source, Unit, take_once};
+use crate::{Batch, Error, Hint, Result};
 
 /// A transaction that fills a block with taproot outputs takes 2 MiB.
 const MAX_RECORD: usize = 4 << 20;
 /// The rows in each of the first units of a stream of unknown length, which may be short.
 const FIRST_UNIT_ROWS: usize = 256;
 
-pub(super) fn open(stream: Stream) -> Result<Source> {
+pub(crate) fn open(stream: Stream) -> Result<Source> {
     let (layout, header_end) =
         Layout::find(&stream.buffer, stream.at_end).map_err(|error| error.in_file(&stream.name))?;
     Ok(Source::new(stream.name.clone(), Table(Some((stream, layout, header_end)))))
@@ -32,7 +31,7 @@ impl Reader for Table {
     fn plan(&mut self, request: &Request) -> Result<Plan> {
         let (mut stream, layout, header_end) = take_once(&mut self.0)?;
         if !layout.has_heights() && request.from.or(request.to).is_some() {
-            return Err(Error::mismatch("--from and --to need a `height` column"));
+            return Err(Error::mismatch("<hint> need a `height` column").with_hint(Hint::Range));
         }
         let lines = |text: &[u8]| memchr_iter(layout.dialect.line_end, text).count();
         let (size, weight) = (stream.size(), stream.stored_size);

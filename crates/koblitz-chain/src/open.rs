@@ -3,10 +3,30 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::stream::Stream;
-use super::{Source, folder, getblock, raw, table};
 use crate::index::LoneFile;
-use crate::{Error, Index, Network, Node, NodeOptions, Result};
+use crate::source::stream::Stream;
+use crate::source::{batches, folder, getblock, raw, table};
+use crate::{Batch, Error, Hint, Index, Network, Node, NodeOptions, Result, Source};
+
+impl Source {
+    /// Opens a path, a node's URL or `-` for standard input, and recognises what it holds by its content.
+    pub fn open(location: impl AsRef<OsStr>) -> Result<Self> {
+        SourceOptions::new().open(location)
+    }
+
+    /// Rows from the caller. Each batch is one thread's work, so a few thousand rows suit best.
+    pub fn from_batches<I>(batches: I) -> Self
+    where
+        I: IntoIterator<Item = Result<Batch>, IntoIter: Send + 'static>,
+    {
+        Self::new("rows in memory", batches::Batches(Some(Box::new(batches.into_iter()))))
+    }
+
+    /// Reads a table or `getblock` JSON from any stream, zstd-compressed or not. Errors cite `name`.
+    pub fn from_reader(name: &str, reader: impl std::io::Read + Send + 'static) -> Result<Self> {
+        text(Stream::new(name.into(), Box::new(reader), None)?)
+    }
+}
 
 /// What some sources need beside their location.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +61,8 @@ impl SourceOptions {
             return Ok(None);
         }
         if self.spent.is_some() {
-            return Err(Error::mismatch("--spent goes with a raw block, not with a node"));
+            let cause = "<hint> goes with a raw block, not with a node";
+            return Err(Error::mismatch(cause).with_hint(Hint::Spent));
         }
         Node::new(&text, self.node.clone()).map(Some)
     }
@@ -55,8 +76,8 @@ impl SourceOptions {
         let is_folder = path != "-" && path.is_dir();
         if let Some(spent) = &self.spent {
             if is_folder || (path == "-" && spent == path) {
-                let cause = "--spent goes with a raw block in a file of its own";
-                return Err(Error::mismatch(cause).in_file(path.display()));
+                let cause = "<hint> goes with a raw block in a file of its own";
+                return Err(Error::mismatch(cause).with_hint(Hint::Spent).in_file(path.display()));
             }
             return raw::open(Stream::open(path)?, Stream::open(spent)?);
         }
@@ -76,7 +97,7 @@ impl SourceOptions {
 }
 
 /// Opens a stream that should hold JSON or a table, and says what it is if not.
-pub(super) fn text(stream: Stream) -> Result<Source> {
+fn text(stream: Stream) -> Result<Source> {
     let head = &stream.buffer[..];
     let refusal = match head {
         _ if head.trim_ascii().is_empty() && stream.at_end => "it is empty",
@@ -85,7 +106,9 @@ pub(super) fn text(stream: Stream) -> Result<Source> {
             "this is one of a node's block or undo files: give the folder that holds it"
         }
         _ if raw::holds_block(head) => {
-            "a raw block does not hold the outputs that it spends: give them with --spent FILE"
+            let cause =
+                "a raw block does not hold the outputs that it spends: give them with <hint>";
+            return Err(Error::malformed(cause).with_hint(Hint::Spent).in_file(stream.name));
         }
         [b'P', b'A', b'R', b'1', ..] => "Parquet is read only from a plain file, not from a stream",
         [0x1f, 0x8b, ..] => "gzip is not read: use zstd, or pipe `gzip -dc` into `-`",

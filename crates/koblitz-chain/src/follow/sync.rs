@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::{IndexEvent, IndexWriter};
-use crate::{ErrorKind, Job, Node, Result};
+use crate::{ErrorKind, IndexEvent, IndexWriter, Job, Node, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 

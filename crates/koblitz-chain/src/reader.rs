@@ -1,10 +1,37 @@
 //! What a kind of source implements: it cuts a range into units that worker threads decode.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
 use koblitz::Backend;
 
-use crate::{Batch, Cancel, Error, Hash256, NamedWallet, Network, Result};
+use crate::block::{ChangeBuilder, Visitor};
+use crate::{Batch, Cancel, Changes, Error, Hint, NamedWallet, Network, Result};
+
+/// Something that tweak rows can be read from. A [`Job`](crate::Job) reads it.
+///
+/// Files and standard input are streams, and serve one job each.
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) reader: Box<dyn Reader>,
+}
+
+impl Source {
+    pub(crate) fn new(name: impl fmt::Display, reader: impl Reader + 'static) -> Self {
+        Self { name: name.to_string(), reader: Box::new(reader) }
+    }
+
+    /// The network, if the data says.
+    pub fn network(&self) -> Option<Network> {
+        self.reader.network()
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.name).finish()
+    }
+}
 
 /// One kind of source, opened.
 pub(crate) trait Reader: Send {
@@ -81,8 +108,9 @@ impl Request {
         let lacks = |height: u32, what: &str| {
             Err(Error::incomplete(format!(
                 "it holds heights {first} to {last}, which leaves out {what} {height}; \
-                 choose a range within them with --from and --to"
-            )))
+                 choose a range within them with <hint>"
+            ))
+            .with_hint(Hint::Range))
         };
         let start =
             if self.from.or(self.birth) == self.from { "height" } else { "the birth height" };
@@ -109,7 +137,8 @@ impl Request {
         match height {
             Some(height) => Ok(self.admits(height)),
             None if self.from.or(self.to).is_none() => Ok(true),
-            None => Err(Error::mismatch("--from and --to need heights, and there is none here")),
+            None => Err(Error::mismatch("<hint> need heights, and there is none here")
+                .with_hint(Hint::Range)),
         }
     }
 
@@ -163,8 +192,6 @@ pub(crate) struct Read {
     pub columns: Columns,
     /// Computes tweaks.
     pub backend: Backend,
-    /// Only this transaction matters, and its inputs are wanted. Tables ignore it.
-    pub watch: Option<Hash256>,
 }
 
 /// A piece of a source that one thread decodes.
@@ -172,7 +199,18 @@ pub(crate) trait Unit: Send {
     /// Its share of [`Plan::weight`].
     fn weight(&self) -> u64;
 
+    /// Its rows. A unit is decoded once, by this, `changes` or `walk`, unless that finds nothing.
     fn read(&mut self, read: &Read) -> Result<Batch>;
+
+    /// Its rows, other taproot outputs and spends, or `None` if it has only rows.
+    fn changes(&mut self, _backend: Backend) -> Result<Option<Changes>> {
+        Ok(None)
+    }
+
+    /// Shows `visitor` its whole transactions. False if it has only what they changed.
+    fn walk(&mut self, _visitor: &mut dyn Visitor) -> Result<bool> {
+        Ok(false)
+    }
 
     /// All columns of these rows (ascending) of the lean batch that `read` gave.
     fn read_rows(&mut self, _rows: &[usize]) -> Result<Batch> {
@@ -187,6 +225,36 @@ pub(crate) trait Unit: Send {
     /// Adds the place of a row of that batch to an error about it.
     fn locate(&self, _row: usize, error: Error) -> Error {
         error
+    }
+}
+
+/// A unit that holds whole transactions, from which all else is derived.
+pub(crate) trait Blocks: Send {
+    /// Its share of [`Plan::weight`].
+    fn weight(&self) -> u64;
+
+    fn walk(&mut self, visitor: &mut dyn Visitor) -> Result<()>;
+}
+
+impl<T: Blocks> Unit for T {
+    fn weight(&self) -> u64 {
+        Blocks::weight(self)
+    }
+
+    fn read(&mut self, read: &Read) -> Result<Batch> {
+        let mut builder = ChangeBuilder::rows_only();
+        Blocks::walk(self, &mut builder)?;
+        Ok(builder.finish(read.backend).rows)
+    }
+
+    fn changes(&mut self, backend: Backend) -> Result<Option<Changes>> {
+        let mut builder = ChangeBuilder::default();
+        Blocks::walk(self, &mut builder)?;
+        Ok(Some(builder.finish(backend)))
+    }
+
+    fn walk(&mut self, visitor: &mut dyn Visitor) -> Result<bool> {
+        Blocks::walk(self, visitor).map(|()| true)
     }
 }
 

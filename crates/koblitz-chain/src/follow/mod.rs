@@ -1,0 +1,3 @@
+//! Following a chain as it grows.
+
+mod sync;
