@@ -137,13 +137,13 @@ impl Error {
     }
 
     /// Names the file or URL, unless one is named already.
-    pub(crate) fn in_file(mut self, name: impl fmt::Display) -> Self {
+    pub fn in_file(mut self, name: impl fmt::Display) -> Self {
         self.0.file.get_or_insert_with(|| name.to_string());
         self
     }
 
     /// Gives the line, counted from 1, unless a position is known already.
-    pub(crate) fn at_line(mut self, line: u64) -> Self {
+    pub fn at_line(mut self, line: u64) -> Self {
         self.0.position.get_or_insert(Position::Line(line));
         self
     }
@@ -155,7 +155,7 @@ impl Error {
     }
 
     /// Puts `what` in front of the cause.
-    pub(crate) fn about(mut self, what: impl fmt::Display) -> Self {
+    pub fn about(mut self, what: impl fmt::Display) -> Self {
         self.0.cause = format!("{what}: {}", self.0.cause);
         self
     }
