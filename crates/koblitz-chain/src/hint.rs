@@ -17,6 +17,12 @@ pub enum Hint {
     Spent,
     /// The file with the node's RPC credentials.
     Cookie,
+    /// Adding spends to an index that lacks them.
+    Upgrade,
+    /// Allowing a fee of this many satoshis.
+    AllowFee(u64),
+    /// Sweeping at most this many coins at a time.
+    SweepInParts(usize),
 }
 
 impl fmt::Display for Hint {
@@ -28,6 +34,9 @@ impl fmt::Display for Hint {
             Self::Rewind(None) => f.write_str("a rewind"),
             Self::Spent => f.write_str("a file of spent outputs"),
             Self::Cookie => f.write_str("a cookie file"),
+            Self::Upgrade => f.write_str("`koblitz index --upgrade`"),
+            Self::AllowFee(fee) => write!(f, "a max_fee of {fee}"),
+            Self::SweepInParts(coins) => write!(f, "a max_coins of {coins}"),
         }
     }
 }

@@ -65,4 +65,5 @@ pub mod internals {
     pub use crate::index::{doubtful_heights, split};
     pub use crate::node::RpcError;
     pub use crate::text::printable;
+    pub use crate::wallet::read_text;
 }

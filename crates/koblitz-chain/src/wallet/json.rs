@@ -10,7 +10,7 @@ use koblitz::{PublicKey, SecretKey};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Content;
+use super::{Content, Signing};
 use crate::text::field_name;
 use crate::{Error, Result};
 
@@ -115,7 +115,8 @@ pub(super) fn parse(text: &str) -> Result<Content> {
     let fields = Fields::parse(text)?;
     let scan = fields.get("scan_priv_key", secret_key)?;
     let scan = scan.ok_or_else(|| Error::malformed("scan_priv_key is missing"))?;
-    let derived = fields.get("spend_priv_key", secret_key)?.map(|k| PublicKey::from_secret_key(&k));
+    let secret = fields.get("spend_priv_key", secret_key)?;
+    let derived = secret.as_ref().map(PublicKey::from_secret_key);
     let spend = match (fields.get("spend_pub_key", public_key)?, derived) {
         (Some(given), Some(derived)) if given != derived => {
             return Err(Error::malformed("spend_pub_key is not the public key of spend_priv_key"));
@@ -135,5 +136,6 @@ pub(super) fn parse(text: &str) -> Result<Content> {
     let mut labels = fields.get("labels", labels)?.unwrap_or_default();
     labels.sort_unstable();
     let birth_height = fields.get("birth_height", number)?;
-    Ok(Content { scan, spend, labels, max_label: 0, network, birth_height })
+    let signing = Signing { secret, origin: None };
+    Ok(Content { scan, spend, labels, max_label: 0, network, birth_height, signing })
 }

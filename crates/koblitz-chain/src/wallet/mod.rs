@@ -23,6 +23,14 @@ pub struct NamedWallet {
     network: Option<Network>,
     birth_height: Option<u32>,
     has_added_labels: bool,
+    signing: Signing,
+}
+
+/// What a file says that only a signer needs.
+#[derive(Default)]
+struct Signing {
+    secret: Option<SecretKey>,
+    origin: Option<([u8; 4], Vec<u32>)>,
 }
 
 /// What either form of file holds.
@@ -34,6 +42,7 @@ struct Content {
     max_label: u32,
     network: Option<Network>,
     birth_height: Option<u32>,
+    signing: Signing,
 }
 
 impl NamedWallet {
@@ -45,6 +54,7 @@ impl NamedWallet {
             network: None,
             birth_height: None,
             has_added_labels: false,
+            signing: Signing::default(),
         }
     }
 
@@ -59,7 +69,8 @@ impl NamedWallet {
         let is_json = text.trim_start().starts_with('{');
         let content = if is_json { json::parse(text) } else { descriptor(text) };
         let content = content.map_err(|error| error.in_file(&name))?;
-        let Content { scan, spend, labels: listed, max_label, network, birth_height } = content;
+        let Content { scan, spend, labels: listed, max_label, network, birth_height, signing } =
+            content;
         let is_new = |label: &u32| *label > max_label && listed.binary_search(label).is_err();
         let mut added = labels.into_iter().filter(is_new).peekable();
         let has_added_labels = added.peek().is_some();
@@ -67,7 +78,7 @@ impl NamedWallet {
             (0..=max_label).chain(listed.iter().copied().filter(|&m| m > max_label)).chain(added);
         let wallet =
             Wallet::new(scan, spend, labels).map_err(|error| Error::limit(error).in_file(&name))?;
-        Ok(Self { name, wallet, network, birth_height, has_added_labels })
+        Ok(Self { name, wallet, network, birth_height, has_added_labels, signing })
     }
 
     /// As [`parse`](Self::parse), from a file. The path becomes the name.
@@ -130,6 +141,16 @@ impl NamedWallet {
     pub fn birth_height(&self) -> Option<u32> {
         self.birth_height
     }
+
+    /// The secret spend key, unless the file is watch-only.
+    pub fn spend_secret(&self) -> Option<&SecretKey> {
+        self.signing.secret.as_ref()
+    }
+
+    /// The master key's fingerprint and the path to the spend key, if the file says.
+    pub fn spend_origin(&self) -> Option<([u8; 4], &[u32])> {
+        self.signing.origin.as_ref().map(|(fingerprint, path)| (*fingerprint, &path[..]))
+    }
 }
 
 impl fmt::Debug for NamedWallet {
@@ -139,7 +160,7 @@ impl fmt::Debug for NamedWallet {
 }
 
 /// Reads UTF-8 or UTF-16. No buffer grows in place, which would leave copies of the keys behind.
-fn read_text(mut file: File) -> Result<Zeroizing<String>> {
+pub fn read_text(mut file: impl Read) -> Result<Zeroizing<String>> {
     let (mut bytes, mut len) = (Zeroizing::new(vec![0; 4096]), 0);
     loop {
         if len > MAX_FILE {
@@ -201,5 +222,9 @@ fn descriptor(text: &str) -> Result<Content> {
         max_label: descriptor.max_label().unwrap_or(0),
         network: Some(descriptor.network()),
         birth_height: descriptor.birth_height(),
+        signing: Signing {
+            secret: descriptor.spend_secret().cloned(),
+            origin: descriptor.spend_origin().map(|(fingerprint, path)| (fingerprint, path.into())),
+        },
     })
 }

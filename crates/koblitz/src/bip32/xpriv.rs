@@ -60,6 +60,11 @@ impl Xpriv {
         self.node.network
     }
 
+    /// The number of steps from the master key.
+    pub fn depth(&self) -> u8 {
+        self.node.depth
+    }
+
     /// The `xprv` or `tprv` text. This is the only way to print the key.
     pub fn display_secret(&self) -> impl fmt::Display {
         fmt::from_fn(|f| self.node.write(f, PRIVATE, &self.padded_key()))

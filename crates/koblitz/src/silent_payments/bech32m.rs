@@ -36,6 +36,40 @@ impl<const LENGTH: usize> Checksum<LENGTH> {
     pub fn leaves(&self, residue: u64) -> Choice {
         self.residue.ct_eq(&residue)
     }
+
+    /// The characters which, if they were absorbed next, would leave `residue`.
+    #[cfg(feature = "alloc")]
+    pub fn characters(mut self, residue: u64) -> [u8; LENGTH] {
+        (0..LENGTH).for_each(|_| self.absorb(0));
+        let symbol = |place| ((self.residue ^ residue) >> (5 * (LENGTH - 1 - place)) & 31) as u8;
+        core::array::from_fn(|place| ascii::character(ALPHABET, symbol(place)))
+    }
+}
+
+fn checksum_of_prefix(prefix: &[u8]) -> Checksum<CHECKSUM_LENGTH> {
+    let mut checksum = Checksum::new(GENERATOR);
+    prefix.iter().for_each(|&byte| checksum.absorb(ascii::to_lower(byte) >> 5));
+    checksum.absorb(0);
+    prefix.iter().for_each(|&byte| checksum.absorb(byte & 31));
+    checksum
+}
+
+/// Appends the version 0 encoding of `bytes`, which need no padding. It is constant time in them.
+#[cfg(feature = "alloc")]
+pub(super) fn encode(prefix: &str, bytes: &[u8; 65], text: &mut alloc::vec::Vec<u8>) {
+    let mut checksum = checksum_of_prefix(prefix.as_bytes());
+    text.extend_from_slice(prefix.as_bytes());
+    text.extend_from_slice(b"1q");
+    checksum.absorb(0);
+    for five in bytes.chunks(5) {
+        let bits = five.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
+        for place in (0..8).rev() {
+            let symbol = (bits >> (5 * place) & 31) as u8;
+            checksum.absorb(symbol);
+            text.push(ascii::character(ALPHABET, symbol));
+        }
+    }
+    text.extend_from_slice(&checksum.characters(RESIDUE));
 }
 
 pub(super) struct Decoded<T> {
@@ -63,10 +97,7 @@ pub(super) fn decode<T: Copy>(
 
     let has = |low, high| text.iter().fold(0, |any, &byte| any | ascii::within(byte, low, high));
     let mut valid = !(has(0, b' ') | has(0x7f, 0xff) | has(b'a', b'z') & has(b'A', b'Z'));
-    let mut checksum = Checksum::<CHECKSUM_LENGTH>::new(GENERATOR);
-    prefix.iter().for_each(|&byte| checksum.absorb(ascii::to_lower(byte) >> 5));
-    checksum.absorb(0);
-    prefix.iter().for_each(|&byte| checksum.absorb(byte & 31));
+    let mut checksum = checksum_of_prefix(prefix);
     let mut symbols = Zeroizing::new([0; MAX_CHARACTERS]);
     for (symbol, &byte) in symbols.iter_mut().zip(data) {
         let found;

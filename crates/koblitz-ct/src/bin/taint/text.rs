@@ -62,6 +62,10 @@ pub fn descriptors(_: Backend) {
         assert_secret(&descriptor.scan_key().to_secret_bytes());
         let spend = descriptor.spend_secret().inspect(|key| assert_secret(&key.to_secret_bytes()));
         assert_eq!(spend.is_some(), can_spend);
+        let (scan, spend) = (descriptor.scan_key(), descriptor.spend_key());
+        let written = Descriptor::watch_only_text(NetworkKind::Main, scan, &spend, "", "?ml=1");
+        // The characters that spell the scan key.
+        assert_secret(&written[11..62]);
         let address = descriptor.wallet().unwrap().address(Network::Mainnet);
         assert_eq!(address.to_string().parse(), Ok(address));
     }

@@ -29,6 +29,23 @@ pub(super) fn strip<'a>(outline: &Outline, text: &'a str) -> Result<&'a str, Fau
 
 /// Constant time in both arguments.
 fn matches(body: &[u8], found: &[u8]) -> bool {
+    let mut checksum = absorb(body);
+    let mut valid = u8::MAX;
+    for &byte in found {
+        let (symbol, known) = ascii::position(bech32m::ALPHABET, byte);
+        checksum.absorb(symbol);
+        valid &= known;
+    }
+    // Public: whether the text is refused, which the caller sees.
+    ct::reveal(ascii::is_set(valid) & checksum.leaves(1))
+}
+
+/// The characters that follow the `#`. Constant time.
+pub(super) fn of(body: &[u8]) -> [u8; 8] {
+    absorb(body).characters(1)
+}
+
+fn absorb(body: &[u8]) -> Checksum<8> {
     let mut checksum = Checksum::<8>::new(GENERATOR);
     // Each character gives its place in its group; every three give their groups, in base 3.
     for triple in body.chunks(3) {
@@ -40,12 +57,5 @@ fn matches(body: &[u8], found: &[u8]) -> bool {
         }
         checksum.absorb(groups);
     }
-    let mut valid = u8::MAX;
-    for &byte in found {
-        let (symbol, known) = ascii::position(bech32m::ALPHABET, byte);
-        checksum.absorb(symbol);
-        valid &= known;
-    }
-    // Public: whether the text is refused, which the caller sees.
-    ct::reveal(ascii::is_set(valid) & checksum.leaves(1))
+    checksum
 }

@@ -4,7 +4,9 @@ mod annotations;
 mod checksum;
 mod error;
 mod key;
+mod origin;
 mod outline;
+mod write;
 
 use core::str::FromStr;
 
@@ -44,6 +46,7 @@ const MAX_LENGTH: usize = 16_384;
 pub struct Descriptor {
     keys: Keys,
     annotations: Annotations,
+    spend_origin: Option<origin::Origin>,
 }
 
 impl Descriptor {
@@ -80,6 +83,11 @@ impl Descriptor {
         self.keys.spend_secret.as_ref()
     }
 
+    /// The master key's fingerprint and the path to the spend key, if the text gives its origin.
+    pub fn spend_origin(&self) -> Option<([u8; 4], &[u32])> {
+        self.spend_origin.as_ref().map(|(fingerprint, path)| (*fingerprint, &path[..]))
+    }
+
     /// A wallet that scans for every label up to [`max_label`](Self::max_label).
     pub fn wallet(&self) -> Result<Wallet, Error> {
         Wallet::new(self.scan_key().clone(), self.spend_key(), 0..=self.max_label().unwrap_or(0))
@@ -95,7 +103,8 @@ impl Descriptor {
         let arguments = arguments.ok_or(Kind::Syntax.at(script, "expected `sp(`"))?;
         let end = &arguments[arguments.len()..];
         let arguments = arguments.strip_suffix(')').ok_or(Kind::Syntax.at(end, "expected `)`"))?;
-        Ok(Self { keys: Keys::parse(outline, arguments)?, annotations })
+        let keys = Keys::parse(outline, arguments)?;
+        Ok(Self { keys, annotations, spend_origin: origin::of_spend_key(arguments) })
     }
 }
 
