@@ -74,6 +74,17 @@ need_bitcoind() {
     export BITCOIND_TREE=$TOOLS/bitcoind-1 BITCOIND=$TOOLS/bitcoind-1/build/bin/bitcoind
 }
 
+# Sets ELECTRUMX to a real upstream Electrum server.
+need_electrumx() {
+    once electrumx-2.0.0 install_electrumx
+    export ELECTRUMX=$TOOLS/electrumx-2.0.0/bin/electrumx_server
+}
+install_electrumx() {
+    python3 -c "import ensurepip" || need_packages python3-venv
+    python3 -m venv "$1"
+    "$1/bin/pip" install e-x==2.0.0 plyvel==1.5.1
+}
+
 need_emulator() {
     once bochs-3.0 install_bochs
     once guest-1 install_guest

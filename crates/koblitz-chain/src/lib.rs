@@ -44,6 +44,7 @@ pub use batch::{Batch, BlockInfo, Output, Row};
 pub use changes::{Changes, OtherOutput, Spend};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Expected, ExplainedInput, Explanation};
+pub use follow::{Chain, ChainEvent, Follower, FollowerHandle, Mempool, View};
 pub use hash::Hash256;
 pub use hint::Hint;
 pub use index::{Index, IndexEvent, IndexWriter};

@@ -70,6 +70,12 @@ impl<'a> Prevouts<'a> {
         Ok(prevouts)
     }
 
+    /// For a list of one transaction, whose inputs spend these scripts.
+    pub(super) fn of_one(scripts: &[&'a [u8]]) -> Self {
+        let prevout = |&script| Prevout { script: [&[], script, &[]], height: None };
+        Self { outputs: scripts.iter().map(prevout).collect(), offsets: vec![0, scripts.len()] }
+    }
+
     /// Adds the height of each output, in order.
     pub(super) fn with_heights(mut self, heights: &[Option<u32>]) -> Self {
         for (output, &height) in self.outputs.iter_mut().zip(heights) {

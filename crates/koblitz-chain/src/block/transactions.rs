@@ -33,6 +33,8 @@ pub(super) struct Tx<'a> {
     pub inputs: Range<usize>,
     /// Into [`Transactions::taproot`].
     pub taproot: Range<usize>,
+    /// All of its outputs, serialized with their count.
+    pub outputs: &'a [u8],
     pub is_coinbase: bool,
     /// All of its bytes, if it has witnesses.
     with_witnesses: Option<&'a [u8]>,
@@ -59,7 +61,7 @@ impl<'a> Transactions<'a> {
         Ok(list)
     }
 
-    fn push(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
+    pub(super) fn push(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
         let start = cursor.position();
         let version = cursor.take(4)?;
         let has_witnesses = cursor.rest().starts_with(&[0, 1]);
@@ -78,6 +80,7 @@ impl<'a> Transactions<'a> {
         if inputs.is_empty() {
             return Err(cursor.fault("it has no inputs"));
         }
+        let outputs_start = cursor.position();
         for vout in 0..cursor.count()? {
             let (value, script) = (u64::from_le_bytes(*cursor.array()?), cursor.counted()?);
             if let Some(&key) = taproot_key(script) {
@@ -87,6 +90,7 @@ impl<'a> Transactions<'a> {
                 self.commitment = commitment.or(self.commitment);
             }
         }
+        let outputs = cursor.since(outputs_start);
         let body = cursor.since(body_start);
 
         if has_witnesses {
@@ -103,6 +107,7 @@ impl<'a> Transactions<'a> {
             txid: Hash256::of(&[version, body, lock_time]),
             is_coinbase: inputs.len() == 1 && is_null(self.inputs[first_input].outpoint),
             inputs,
+            outputs,
             taproot: first_output..self.taproot.len(),
             with_witnesses: has_witnesses.then(|| cursor.since(start)),
         });

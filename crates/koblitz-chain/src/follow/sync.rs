@@ -1,10 +1,7 @@
 //! Keeps an index at a node's tip.
 
-use std::time::Duration;
-
+use super::inbox::POLL_INTERVAL;
 use crate::{ErrorKind, IndexEvent, IndexWriter, Job, Node, Result};
-
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 impl IndexWriter {
     /// As [`update`](Self::update) from the node's best chain, but starts over if that changes.

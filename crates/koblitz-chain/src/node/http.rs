@@ -159,12 +159,17 @@ impl Client {
         answer(self.post(method, &request(1, method, params))?)
     }
 
-    /// Calls `method` once for each parameter, in one request.
-    pub fn rpc_batch(&self, method: &str, params: &[Value]) -> Attempt<Vec<Answer>> {
-        let calls = params.chunks(1).enumerate().map(|(id, param)| request(id, method, param));
+    /// Calls `method` once for each list of parameters, in one request.
+    pub fn rpc_batch<'a>(
+        &self,
+        method: &str,
+        calls: impl ExactSizeIterator<Item = &'a [Value]>,
+    ) -> Attempt<Vec<Answer>> {
+        let count = calls.len();
+        let calls = calls.enumerate().map(|(id, params)| request(id, method, params));
         let mut replies: Vec<Envelope> = self.post(method, &calls.collect())?;
         replies.sort_by_key(|reply| reply.id);
-        if !replies.iter().map(|reply| reply.id).eq((0..params.len()).map(Some)) {
+        if !replies.iter().map(|reply| reply.id).eq((0..count).map(Some)) {
             return Err(Error::malformed(format!("{method}: replies are missing")).into());
         }
         replies.into_iter().map(answer).collect()

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod http;
+mod mempool;
 mod queries;
 mod reader;
 
@@ -12,9 +13,10 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Cancel, Error, Result, Source};
+use crate::{Cancel, Error, Hash256, Result, Source};
 use credentials::Credentials;
 use http::Client;
+pub(crate) use mempool::{MempoolTotals, TRANSACTIONS_PER_REQUEST};
 
 type RetryHook = Arc<dyn Fn(&Error) + Send + Sync>;
 
@@ -110,11 +112,17 @@ impl Node {
     /// yet to reach.
     #[doc(hidden)]
     pub fn sync_target(&self) -> Result<u32> {
+        Ok(self.tip()?.1)
+    }
+
+    /// The hash of the node's tip, if it says, and its [`sync_target`](Self::sync_target).
+    pub(crate) fn tip(&self) -> Result<(Option<Hash256>, u32)> {
         let info = self.chain_info()?;
-        Ok(match info.is_syncing() {
+        let target = match info.is_syncing() {
             true => info.headers.max(info.blocks.saturating_add(1)),
             false => info.blocks,
-        })
+        };
+        Ok((info.bestblockhash.map(|hash| hash.parse()).transpose()?, target))
     }
 
     /// Calls a JSON-RPC method, which must be safe to repeat. The inner error is the node's own.

@@ -20,6 +20,7 @@ const HEADERS_PER_REQUEST: usize = 2000;
 pub(super) struct ChainInfo {
     pub chain: String,
     pub blocks: u32,
+    pub bestblockhash: Option<String>,
     #[serde(default)]
     pub headers: u32,
     #[serde(default)]
@@ -89,10 +90,11 @@ impl Node {
             Rest::Found(body) => body.as_chunks().0.to_vec(),
             _ => {
                 let heights: Vec<Value> = (first..).take(count).map(Value::from).collect();
-                let hashes = self.client.rpc_batch("getblockhash", &heights)?;
+                let hashes = self.client.rpc_batch("getblockhash", heights.chunks(1))?;
                 let hashes = hashes.into_iter().map(|hash| decode("getblockhash", hash));
                 let hashes: Vec<Value> = hashes.collect::<Result<_>>()?;
-                let headers = self.client.rpc_batch("getblockheader", &hashes)?.into_iter();
+                let headers =
+                    self.client.rpc_batch("getblockheader", hashes.chunks(1))?.into_iter();
                 let serialize = |header| header_from_json(result("getblockheader", header)?.get());
                 headers.map(serialize).collect::<Result<_>>()?
             }
@@ -138,8 +140,16 @@ mod tests {
     fn a_node_without_headers_ahead_is_still_syncing_except_on_regtest() {
         let is_syncing = |chain: &str, headers, initialblockdownload| {
             let chain = chain.into();
-            ChainInfo { chain, blocks: 5, headers, initialblockdownload, pruneheight: None }
-                .is_syncing()
+            let (bestblockhash, pruneheight) = (None, None);
+            ChainInfo {
+                chain,
+                blocks: 5,
+                bestblockhash,
+                headers,
+                initialblockdownload,
+                pruneheight,
+            }
+            .is_syncing()
         };
         assert!(is_syncing("signet", 5, true) && is_syncing("regtest", 6, true));
         assert!(!is_syncing("regtest", 5, true) && !is_syncing("signet", 6, false));

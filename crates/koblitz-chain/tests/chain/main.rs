@@ -1,5 +1,8 @@
 //! The public interface, on the bundled chain and a replay of its node.
 
 mod changes;
+mod follower;
+#[path = "../support/mock_node.rs"]
+mod mock_node;
 #[path = "../support/replay.rs"]
 mod replay;

@@ -70,6 +70,8 @@ pub struct Settings {
     /// The `user:password` that RPC accepts.
     pub credentials: String,
     pub requests: Vec<String>,
+    /// The JSON of the RPC call or batch that is being answered, or null.
+    pub call: Value,
     hook: Option<Hook>,
     closed: bool,
 }
@@ -85,7 +87,15 @@ impl Replay {
         LazyLock::force(&RECORDED);
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (credentials, requests) = ("user:password".into(), vec![]);
-        let settings = Settings { stage, rest, credentials, requests, hook: None, closed: false };
+        let settings = Settings {
+            stage,
+            rest,
+            credentials,
+            requests,
+            call: Value::Null,
+            hook: None,
+            closed: false,
+        };
         let settings = Arc::new(Mutex::new(settings));
         let replay = Self { address: listener.local_addr().unwrap(), settings: settings.clone() };
         thread::spawn(move || {
@@ -190,6 +200,7 @@ impl Settings {
             Ok(call) => (describe(&call), self.rpc(&call)),
             Err(_) => (path.into(), self.rest(path)),
         };
+        self.call = serde_json::from_slice(body).unwrap_or_default();
         if let Some(mut hook) = self.hook.take() {
             reply = hook(&request, reply, self);
             self.hook = Some(hook);

@@ -1,0 +1,167 @@
+//! The follower's events, against one-off reads of the same blocks.
+
+use koblitz_chain::{ChainEvent, Changes, Error, ErrorKind, Follower, Hash256, Job};
+use serde_json::Value;
+
+use crate::mock_node::{MockNode, hash_at};
+
+fn hash(height: u32, is_on_stale_branch: bool) -> Hash256 {
+    hash_at(height, is_on_stale_branch).parse().unwrap()
+}
+
+fn txid(tx: &Value) -> Hash256 {
+    tx["txid"].as_str().unwrap().parse().unwrap()
+}
+
+/// One line for each row, other output and spend, without heights.
+fn lines(changes: &Changes) -> Vec<String> {
+    let rows = changes.rows.rows().map(|row| {
+        let outputs: Vec<_> = row.outputs().unwrap().collect();
+        format!("row {} {:?} {outputs:?}", row.txid(), row.tweak())
+    });
+    let others = changes.others.iter().filter(|other| !other.is_coinbase);
+    let others = others.map(|other| format!("other {} {:?}", other.outpoint, other.key));
+    let spends =
+        changes.spends.iter().map(|s| format!("spend {} {} {}", s.outpoint, s.prefix, s.txid));
+    rows.chain(others).chain(spends).collect()
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Round {
+    disconnected: Option<u32>,
+    connected: Vec<Hash256>,
+    removed: Vec<Hash256>,
+    added: Vec<String>,
+}
+
+fn poll(follower: &mut Follower) -> Round {
+    let mut round = Round::default();
+    let record = |event: ChainEvent| {
+        match event {
+            ChainEvent::Disconnected { from } => round.disconnected = Some(from),
+            ChainEvent::Connected(changes) => {
+                assert!(round.removed.is_empty(), "a block comes before what it confirms");
+                round.connected.extend(changes.blocks().iter().map(|block| block.hash));
+            }
+            ChainEvent::MempoolRemoved(txids) => round.removed.extend(txids),
+            ChainEvent::MempoolAdded(changes) => round.added.extend(lines(changes)),
+            _ => {}
+        }
+        Ok(())
+    };
+    follower.poll(record).unwrap();
+    round
+}
+
+#[test]
+fn a_reorg_disconnects_from_the_fork_whether_it_runs_or_resumes() {
+    let node = MockNode::start(110);
+    node.state().is_on_stale_branch = true;
+    let follow = |known: &[(u32, Hash256)]| {
+        Follower::of_node(node.client(), &Job::new()).with_changes(100, known.to_vec())
+    };
+    let mut running = follow(&[]);
+    assert_eq!(poll(&mut running).connected, Vec::from_iter((100..=110).map(|h| hash(h, true))));
+    assert_eq!(poll(&mut running), Round::default());
+
+    node.state().is_on_stale_branch = false;
+    let replaced = |from| Round {
+        disconnected: Some(from),
+        connected: (from..=110).map(|height| hash(height, false)).collect(),
+        ..Round::default()
+    };
+    let before = running.view().chain.clone();
+    assert_eq!(poll(&mut running), replaced(109));
+    let chain = &running.view().chain;
+    assert_eq!((chain.fork_with(&before), chain.height_of(hash(110, true))), (Some(109), None));
+    assert_eq!(before.height_of(hash(110, true)), Some(110));
+
+    let stale = (110, hash(110, true));
+    assert_eq!(poll(&mut follow(&[(105, hash(105, true)), stale])), replaced(106));
+    assert_eq!(poll(&mut follow(&[stale])), replaced(100));
+    node.state().tip = 107;
+    assert_eq!(poll(&mut running), Round::default());
+    assert_eq!(poll(&mut follow(&[(110, hash(110, false))])), Round::default());
+}
+
+#[test]
+fn a_refused_event_ends_the_run_and_comes_again() {
+    let node = MockNode::start(103);
+    let mut follower = Follower::of_node(node.client(), &Job::new()).with_changes(103, []);
+    let refuse = |event: ChainEvent| match event {
+        ChainEvent::Connected(_) => Err(Error::new(ErrorKind::Incomplete, "the disk is full")),
+        _ => Ok(()),
+    };
+    assert_eq!(follower.run(refuse).unwrap_err().to_string(), "the disk is full");
+    assert_eq!(poll(&mut follower).connected, [hash(103, false)]);
+}
+
+/// Blocks 103 to 107 have every kind of input, and a child of an unconfirmed parent.
+#[test]
+fn the_mempool_gives_the_same_changes_as_the_blocks_that_confirm_it() {
+    let node = MockNode::start(107);
+    let mut expected = vec![];
+    let job = Job::new().from_height(103).to_height(107);
+    let gather = |changes: &Changes, _| {
+        expected.extend(lines(changes));
+        Ok(())
+    };
+    job.changes(&mut node.client().source().unwrap(), gather).unwrap();
+    let mempool: Vec<_> = (103..=107).flat_map(|height| node.transactions(height)).collect();
+    node.state().tip = 102;
+    node.state().mempool = mempool.clone();
+
+    let forgotten = hash(1, false);
+    let follower = Follower::of_node(node.client(), &Job::new()).with_changes(103, []);
+    let mut follower = follower.with_mempool([forgotten, txid(&mempool[0])]);
+    let mut round = poll(&mut follower);
+    round.added.sort();
+    expected.sort();
+    assert!(
+        ["row", "other", "spend"].iter().all(|kind| expected.iter().any(|l| l.starts_with(kind)))
+    );
+    assert_eq!((round.added, round.removed), (expected, vec![forgotten]));
+    assert!(node.replay.count("batch") <= 3);
+
+    assert_eq!(poll(&mut follower), Round::default());
+    assert_eq!(node.replay.count("getrawmempool"), 1);
+    node.state().tip = 107;
+    node.state().mempool.clear();
+    let round = poll(&mut follower);
+    assert_eq!((round.connected.len(), round.removed.len()), (5, mempool.len()));
+    assert!(follower.view().mempool.numbers().is_empty());
+}
+
+#[test]
+fn notices_replace_listings_until_a_gap_or_a_refresh() {
+    let node = MockNode::start(102);
+    let txs = node.transactions(103);
+    node.state().hides_changes = true;
+    let mut follower = Follower::of_node(node.client(), &Job::new()).with_mempool([]);
+    let handle = follower.handle();
+    let notice = |tx: &Value, letter: u8, number: u32| {
+        let body = [&txid(tx).to_display()[..], &[letter], &[0; 8]].concat();
+        handle.sequence(&body, &number.to_le_bytes());
+    };
+    let holds = |follower: &mut Follower, tx: &Value| {
+        poll(follower);
+        let is_held = follower.view().mempool.number_of(txid(tx)).is_some();
+        (is_held, node.replay.count("getrawmempool"))
+    };
+    notice(&txs[0], b'R', 6);
+    assert_eq!(holds(&mut follower, &txs[0]), (false, 1));
+    node.state().mempool = txs[..2].into();
+    notice(&txs[0], b'A', 7);
+    assert_eq!(holds(&mut follower, &txs[0]), (true, 1));
+    assert_eq!(holds(&mut follower, &txs[1]), (false, 1));
+    node.state().mempool.remove(0);
+    notice(&txs[0], b'R', 9);
+    assert_eq!(holds(&mut follower, &txs[1]), (true, 2));
+    assert_eq!(holds(&mut follower, &txs[0]), (false, 2));
+
+    node.state().mempool.clear();
+    let ticket = handle.refresh();
+    assert!(follower.view().refreshed < ticket);
+    assert_eq!(holds(&mut follower, &txs[1]), (false, 3));
+    assert_eq!(follower.view().refreshed, ticket);
+}
