@@ -2,6 +2,7 @@
 """Checks the machine code of an x86-64 release binary: `disassembly.py BINARY`.
 
 - Each MULX/ADX kernel is straight-line code whose addresses have no index register.
+- Each scheduled kernel is straight-line vector code, with fixed addresses and no masked access.
 - No SIMD intrinsic is left as a function, which happens when code loses its target features.
 - The code for each vector back end is present.
 """
@@ -17,10 +18,17 @@ KERNEL_END = re.compile(r"cmovae rdx,\w+\nadd \w+,rdx\nadc ")
 CONTROL = re.compile(r"(notrack |bnd )?(j|call|ret|loop|ud2)")
 INDEXED = re.compile(r"\[[^]]*\*")
 INTRINSIC = re.compile(r"core_arch::x86\w*::.*::_mm|opaque_[yz]mm")
+SCHEDULED = re.compile(r"backend::scheduled::.*::scheduled")
+# All that the build script may write. Masks appear only where no operand is in memory.
+VECTOR = re.compile(
+    r"(\{e?vex\} )?v(movdqa(64)?|p(add|sub|sll|srl|cmpeq|ternlog)q|p(and|or|xor)q?|pmuludq"
+    r"|pmadd52[lh]uq) (?!.*\{k.*\[)"
+)
 BACK_ENDS = {
     "ifma512": re.compile(r"vpmadd52luq zmm"),
     "ifma256 (EVEX)": re.compile(r"vpmadd52luq ymm"),
     "ifma256 (VEX)": re.compile(r"\{vex\} vpmadd52luq ymm"),
+    "avx512": re.compile(r"vpmuludq zmm"),
     "avx2": re.compile(r"(vpmuludq|vfmadd\d+pd) ymm"),
 }
 
@@ -64,9 +72,27 @@ def kernel_faults(function: Function, kernel: range) -> Iterator[str]:
             yield f"{function.name}: a kernel is not straight-line at {address:x}: {text}"
 
 
+def scheduled_faults(function: Function) -> Iterator[str]:
+    """Checks from the first vector instruction to the `vzeroupper` that ends the kernel."""
+    start = next((i for i, text in enumerate(function.code) if VECTOR.match(text)), 0)
+    for address, text in zip(function.addresses[start:], function.code[start:]):
+        if text == "vzeroupper":
+            return
+        if not VECTOR.match(text) or INDEXED.search(text):
+            yield f"{function.name}: unexpected at {address:x}: {text}"
+    yield f"{function.name} has no end"
+
+
+def without_code(
+    back_ends: dict[str, re.Pattern[str]], function: Function
+) -> dict[str, re.Pattern[str]]:
+    return {k: v for k, v in back_ends.items() if not any(map(v.match, function.code))}
+
+
 def check(listing: str) -> tuple[int, list[str]]:
     """The number of kernels, and what is wrong."""
-    count, faults, missing = 0, [], dict(BACK_ENDS)
+    count, scheduled, faults = 0, 0, []
+    missing, unscheduled = BACK_ENDS, BACK_ENDS
     for function in parse(listing):
         if "::" not in function.name:
             continue  # C code, from other crates.
@@ -75,11 +101,16 @@ def check(listing: str) -> tuple[int, list[str]]:
         for kernel in kernels(function):
             count += 1
             faults.extend(kernel_faults(function, kernel))
-        missing = {k: v for k, v in missing.items() if not any(map(v.match, function.code))}
+        if SCHEDULED.search(function.name):
+            scheduled += 1
+            faults.extend(scheduled_faults(function))
+            unscheduled = without_code(unscheduled, function)
+        missing = without_code(missing, function)
     faults.extend(f"no code for {name}" for name in missing)
+    faults.extend(f"no scheduled kernel for {name}" for name in unscheduled)
     if count == 0:
         faults.append("no MULX/ADX kernel")
-    return count, faults
+    return count + scheduled, faults
 
 
 def planted(listing: str) -> Iterator[tuple[str, str]]:
@@ -87,6 +118,8 @@ def planted(listing: str) -> Iterator[tuple[str, str]]:
     for fault in ("jb 0 <away>", "adox rax,QWORD PTR [rsi+rax*8]"):
         # In every kernel, since the first ones may be the TLS library's, which are not checked.
         yield fault, re.sub(r"\tadox .*", f"\t{fault}", listing)
+    for fault in ("jb 0 <away>", "vpaddq zmm0{k1},zmm0,ZMMWORD PTR [rdx]"):
+        yield fault, re.sub(r"\tvpternlogq .*", f"\t{fault}", listing)
     yield "an intrinsic", listing + "\n0 <core::core_arch::x86::avx2::_mm256_add_epi64>:\n 0: ret\n"
 
 
@@ -96,7 +129,7 @@ def main(binary: str) -> int:
     count, faults = check(listing)
     if not faults:
         faults = [f"missed a planted {name}" for name, bad in planted(listing) if not check(bad)[1]]
-    print(*faults[:40], f"{count} MULX/ADX kernels, {len(faults)} faults", sep="\n")
+    print(*faults[:40], f"{count} kernels, {len(faults)} faults", sep="\n")
     return 1 if faults else 0
 
 

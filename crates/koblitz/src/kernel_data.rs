@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use zeroize::Zeroizing;
 
-use crate::arith::{Fe, Recoded, curve, digits, generator, ladder, scalar, windows};
+use crate::arith::{Fe, Recoded, curve, digits, eisenstein, generator, ladder, scalar, windows};
 use crate::backend::limbs::{self, U256};
 use crate::backend::portable;
 use crate::hash::{ROUND_CONSTANTS, midstate};
@@ -12,14 +12,14 @@ use crate::silent_payments::ScanKeys;
 use crate::{Keypair, PublicKey, Scalar, SecretKey};
 
 /// The words that hold a scalar's digits, four to a word.
-pub const DIGIT_WORDS: usize = digits::DIGITS.div_ceil(4);
+pub const DIGIT_WORDS: usize = eisenstein::DIGITS.div_ceil(4);
 
 /// Single numbers, by their names in the kernels.
 pub fn values() -> [(&'static str, usize); 7] {
     [
         ("FOLD", portable::FOLD as u32 as usize),
-        ("DIGIT_COUNT", digits::DIGITS),
-        ("ENTRY_COUNT", digits::ENTRIES.len()),
+        ("DIGIT_COUNT", eisenstein::DIGITS),
+        ("ENTRY_COUNT", eisenstein::ENTRIES.len()),
         ("SECRET_BITS", windows::SECRET_BITS),
         ("SECRET_WINDOWS", windows::window_count(windows::SECRET_BITS)),
         ("PUBLIC_BITS", windows::PUBLIC_BITS),
@@ -42,8 +42,8 @@ pub fn lists() -> Vec<(&'static str, Vec<u32>)> {
         ("FIELD_P", number(portable::P)),
         ("GENERATOR_X", number(curve::GENERATOR[0])),
         ("GENERATOR_Y", number(curve::GENERATOR[1])),
-        ("BETA", number(ladder::BETA_POWERS[1])),
-        ("BETA_SQUARED", number(ladder::BETA_POWERS[2])),
+        ("BETA", number(eisenstein::BETA_POWERS[1])),
+        ("BETA_SQUARED", number(eisenstein::BETA_POWERS[2])),
         ("ORDER", number(scalar::N)),
         ("ORDER_R", scalar(radix)),
         ("ORDER_RR", scalar(radix * radix)),

@@ -15,7 +15,7 @@ use crate::report::text::count;
 pub const GROUP: Group =
     Group { name: "batch", about: "every batch operation, on each back end", rows };
 
-const VERIFY_GOALS: &[(&str, f64)] = &[("ifma512", 7.0), ("avx2", 2.0)];
+const VERIFY_GOALS: &[(&str, f64)] = &[("ifma512", 9.0), ("avx2", 2.0)];
 const SIGN_GOALS: &[(&str, f64)] = &[("ifma512", 4.0)];
 const ECDH_GOALS: &[(&str, f64)] = &[("ifma512", 9.0)];
 

@@ -23,8 +23,8 @@ pub const GROUP: Group = Group {
 };
 
 /// The ratio to libsecp256k1 that each back end aims at.
-pub const GOALS: [(&str, f64); 4] =
-    [("ifma512", 15.0), ("ifma256", 6.0), ("avx2", 3.0), ("portable", 1.5)];
+pub const GOALS: [(&str, f64); 5] =
+    [("ifma512", 13.0), ("ifma256", 6.0), ("avx512", 4.0), ("avx2", 3.0), ("portable", 1.5)];
 const PASSES: usize = 11;
 const NO_LABELS: &str = "koblitz, no labels";
 

@@ -5,17 +5,11 @@
 //! addition is therefore right for every scalar and point. Masks skip zero digits and leading zeros.
 
 use super::curve::{Xy, Xyz};
-use super::digits::{Digit, Digits, ENTRIES, times_unit};
+use super::eisenstein::{BETA_POWERS, Digit, Digits, ENTRIES, times_unit};
+use super::table::{Entry, Lookup, Table};
 use crate::backend::element::Tight;
+use crate::backend::kernel::Kernel;
 use crate::backend::lanes::{Field, Word};
-use crate::backend::limbs::{U256, from_hex};
-
-/// The cube roots of one: ω^i multiplies x by the i-th.
-pub const BETA_POWERS: [U256; 3] = [
-    [1, 0, 0, 0],
-    from_hex("7ae96a2b657c07106e64479eac3434e99cf0497512f58995c1396c28719501ee"),
-    from_hex("851695d49a83f8ef919bb86153cbcb16630fb68aed0a766a3ec693d68e6afa40"),
-];
 
 pub const STEPS: usize = ENTRIES.len() - 1;
 
@@ -34,33 +28,64 @@ pub const TURNS: [u64; STEPS] = {
     turns
 };
 
-/// Adds a term to one coordinate of `own`, given their `sum`. That is discarded in the lanes where
-/// the masks say that `own`, or the term, is nothing.
-#[inline(always)]
-pub fn take_sum<F: Field>(
-    own: &mut Tight<F>,
-    term: &Tight<F>,
-    sum: &Tight<F>,
-    [is_empty, no_term]: [F::Word; 2],
-) {
-    let limbs = own.0.as_mut().iter_mut().zip(term.0.as_ref()).zip(sum.0.as_ref());
-    for ((own, term), sum) in limbs {
-        *own = is_empty.select(*term, no_term.select(*own, *sum));
+/// A sum on its way through Horner's rule.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Horner<F: Field> {
+    pub point: Xyz<F>,
+    /// The lanes in which the sum is still nothing. Their points are stand-ins.
+    pub is_empty: F::Word,
+}
+
+impl<F: Field> Horner<F> {
+    /// Adds a point that is known to differ in x, except in the lanes of `no_term`.
+    #[inline(always)]
+    pub fn add(&mut self, term: &Xy<F>, no_term: F::Word) {
+        let mut sum = self.point.add_distinct(term).0;
+        sum.assign_if(no_term, &self.point);
+        sum.assign_if(self.is_empty, &term.with_unit_z());
+        *self = Self { point: sum, is_empty: self.is_empty.and(no_term) };
+    }
+
+    /// The sum, which is infinity where it is empty.
+    #[inline(always)]
+    pub fn total(mut self) -> Xyz<F> {
+        self.point.z.assign_if(self.is_empty, &Tight::small(0));
+        self.point
     }
 }
 
-impl<F: Field> Xyz<F> {
-    /// 9·self + term, where the two are known to differ in x. The masks mark the lanes in which
-    /// `self` and `term` are nothing; `is_empty` is updated.
+/// Multiplies the sum by nine, and adds a digit's multiple.
+pub struct Round;
+
+impl<F: Field> Kernel<F> for Round {
+    const NAME: &'static str = "round";
+
+    type State = Horner<F>;
+    type Shared = ();
+    type First = Table<F>;
+    type Second = Digit<F::Word>;
+
     #[inline(always)]
-    pub fn horner_step(&mut self, is_empty: &mut F::Word, term: &Xy<F>, no_term: F::Word) {
-        self.times_nine();
-        let (sum, masks) = (self.add_distinct(term), [*is_empty, no_term]);
-        take_sum(&mut self.xy.x, &term.x, &sum.0.xy.x, masks);
-        take_sum(&mut self.xy.y, &term.y, &sum.0.xy.y, masks);
-        take_sum(&mut self.z, &Tight::small(1), &sum.0.z, masks);
-        *is_empty = is_empty.and(no_term);
+    fn formula(sum: &mut Horner<F>, (): &mut (), table: &Table<F>, digit: &Digit<F::Word>) {
+        let term = F::Word::interleave(
+            #[inline(always)]
+            || sum.point.times_nine(),
+            #[inline(always)]
+            || table.term(*digit),
+        );
+        sum.add(&term, digit.is_zero());
     }
+}
+
+/// k·P from the table of P. A zero k gives infinity.
+#[inline(always)]
+pub fn mul<F: Field>(table: &Table<F>, [rest @ .., top]: &Digits<F::Word>) -> Xyz<F> {
+    let mut sum = Horner { point: table.term(*top).with_unit_z(), is_empty: top.is_zero() };
+    for digit in rest.iter().rev() {
+        Round::run(&mut sum, &mut (), table, digit);
+    }
+    sum.total()
 }
 
 /// The multiples [`ENTRIES`] of a point, all with the Z coordinate `z`.
@@ -100,78 +125,20 @@ impl<F: Field> Multiples<F> {
         )
     }
 
-    /// The entries as a table, with x and y multiplied by `factors` if there are any.
-    #[inline(always)]
-    pub fn table(&self, factors: Option<&[Tight<F>; 2]>) -> Table<F> {
-        F::outline(
-            #[inline(always)]
-            || {
-                let mut table = [[[F::Word::splat(0); 4]; 2]; ENTRIES.len()];
-                for (packed, entry) in table.iter_mut().zip(&self.entries) {
-                    for (i, value) in [&entry.x, &entry.y].into_iter().enumerate() {
-                        packed[i] = match factors {
-                            Some(factors) => value.mul(&factors[i]).to_words(),
-                            None => value.to_words(),
-                        };
-                    }
-                }
-                Table(table)
-            },
-        )
-    }
-
     /// k·P. A zero k gives infinity.
     #[inline(always)]
     pub fn mul(&self, digits: &Digits<F::Word>) -> Xyz<F> {
-        let (table, [rest @ .., top]) = (self.table(None), digits);
-        let mut term = self.entries[0];
-        table.select(*top, &mut term);
-        let (mut sum, mut is_empty) = (term.with_unit_z(), top.is_zero());
-        for &digit in rest.iter().rev() {
-            table.select(digit, &mut term);
-            sum.horner_step(&mut is_empty, &term, digit.is_zero());
-        }
-        sum.z = sum.z.mul(&self.z);
-        sum.z.assign_if(is_empty, &Tight::small(0));
-        sum
-    }
-}
-
-/// [`Multiples`] in 64-bit words: a masked scan reads them all, so they should be few.
-#[derive(Clone, Copy)]
-pub struct Table<F: Field>([[[F::Word; 4]; 2]; ENTRIES.len()]);
-
-impl<F: Field> Table<F> {
-    /// Writes the digit's multiple of the point. Reads every entry.
-    ///
-    /// The zero digit gives the point itself, for the caller to discard. Arithmetic on zeros would
-    /// draw less power, which can show in the clock speed.
-    #[inline(always)]
-    pub fn select(&self, digit: Digit<F::Word>, out: &mut Xy<F>) {
         F::outline(
             #[inline(always)]
             || {
-                let (mut words, mut beta) = ([[F::Word::splat(0); 4]; 2], Tight::small(0));
-                for (position, entry) in self.0.iter().enumerate() {
-                    let mask = match position {
-                        0 => digit.entry().shr(1).equals(0),
-                        _ => digit.entry().equals(position as u64 + 1),
-                    };
-                    for (word, entry) in
-                        words.as_flattened_mut().iter_mut().zip(entry.as_flattened())
-                    {
-                        *word = word.or(entry.and(mask));
-                    }
+                let mut table = Table::blank();
+                for (entry, point) in table.0.iter_mut().zip(&self.entries) {
+                    *entry = Entry::new(point);
                 }
-                for (power, value) in BETA_POWERS.iter().enumerate() {
-                    beta.merge_if(digit.rotation().equals(power as u64), &Tight::splat(value));
-                }
-                out.x = Tight::from_words(words[0]);
-                out.x.mul_in_place(&beta);
-                let mut y = Tight::from_words(words[1]);
-                y.negate_if(digit.is_negative());
-                out.y = y;
+                let mut product = mul(&table, digits);
+                product.z.mul_in_place(&self.z);
+                product
             },
-        );
+        )
     }
 }

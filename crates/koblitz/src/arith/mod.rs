@@ -6,13 +6,16 @@
 pub(crate) mod batch;
 pub(crate) mod curve;
 pub(crate) mod digits;
+pub(crate) mod eisenstein;
 mod field;
 pub(crate) mod generator;
 mod inverse;
 pub(crate) mod ladder;
 mod multi;
+mod pending;
 mod point;
 pub(crate) mod scalar;
+mod table;
 #[cfg(test)]
 mod tests;
 pub(crate) mod windows;

@@ -1,8 +1,9 @@
 //! Sums of multiples of public points, in variable time and without the heap.
 
 use super::curve::{Xy, Xyz};
-use super::digits::{DIGITS, Digit, Digits, Recoded, digits};
-use super::ladder::{BETA_POWERS, Multiples};
+use super::digits::{Recoded, digits};
+use super::eisenstein::{BETA_POWERS, DIGITS, Digit, Digits};
+use super::ladder::Multiples;
 use super::{Point, Scalar};
 use crate::backend::element::Tight;
 use crate::backend::portable::Portable;

@@ -175,7 +175,7 @@ impl Point {
 
     fn add_generator_terms_vartime(mut self, digits: &OddDigits) -> Self {
         for window in 0..PUBLIC_WINDOWS {
-            self.0.add_affine::<true>(&generator::term_vartime(&[*digits], window));
+            self.0.add_affine::<true>(&generator::term_vartime(&digits.0, window));
         }
         self
     }

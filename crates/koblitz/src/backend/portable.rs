@@ -1,6 +1,6 @@
 //! One lane of four 64-bit limbs. Any 256-bit value is valid, so tight and loose are the same.
 
-use super::lanes::{Field, MAX_LANES, Word};
+use super::lanes::{Field, MAX_LANES, Magnitude, Word};
 use super::limbs::{self, U256};
 
 /// 2^256 - p.
@@ -47,6 +47,7 @@ pub fn self_product_plain(a: &U256) -> U256 {
 impl Field for Portable {
     type Word = u64;
     type Limbs = U256;
+    type Stored = U256;
 
     #[inline(never)]
     fn outline<R>(body: impl FnOnce() -> R) -> R {
@@ -62,6 +63,16 @@ impl Field for Portable {
     fn pack(a: &U256) -> U256 {
         let (reduced, carry) = limbs::add(a, &[FOLD, 0, 0, 0]);
         limbs::select(limbs::mask(carry), &reduced, a)
+    }
+
+    #[inline(always)]
+    fn store(a: U256) -> U256 {
+        a
+    }
+
+    #[inline(always)]
+    fn load(a: U256) -> U256 {
+        a
     }
 
     #[inline(always)]
@@ -81,7 +92,7 @@ impl Field for Portable {
     }
 
     #[inline(always)]
-    fn carry(a: U256) -> U256 {
+    fn carry(a: U256, _: Magnitude) -> U256 {
         a
     }
 
@@ -128,6 +139,11 @@ impl Word for u64 {
     #[inline(always)]
     fn gather(lane: impl Fn(usize) -> U256) -> U256 {
         lane(0)
+    }
+
+    #[inline(always)]
+    fn from_slice(values: &[u64]) -> u64 {
+        values[0]
     }
 
     #[inline(always)]
@@ -178,5 +194,13 @@ impl Word for u64 {
     #[inline(always)]
     fn equals(self, value: u64) -> u64 {
         limbs::mask(self == value)
+    }
+
+    #[inline(always)]
+    fn transpose(_: &mut [u64; MAX_LANES]) {}
+
+    #[inline(always)]
+    fn permute(self, pair: [u64; 2]) -> u64 {
+        self.low_bits(1).equals(0).select(pair[0], pair[1])
     }
 }

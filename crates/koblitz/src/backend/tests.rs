@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::element::Tight;
+use super::kernel::{Kernel, words};
 use super::lanes::{Field, MAX_MAGNITUDE, Word};
 use super::limbs::U256;
 use super::portable::{self, FOLD, P, Portable};
@@ -51,7 +52,7 @@ fn value<F: Field>(a: &Tight<F>, lane: usize) -> BigUint {
 }
 
 /// Tight limbs that `unpack` may never give: each is zero, its bound or random.
-fn raw<F: Field>(rng: &mut ChaCha8Rng, all_at_bound: bool) -> Tight<F> {
+pub(crate) fn raw<F: Field>(rng: &mut ChaCha8Rng, all_at_bound: bool) -> Tight<F> {
     let mut a = Tight::<F>::small(0);
     for (index, limb) in a.0.as_mut().iter_mut().enumerate() {
         let bound = F::limb_bounds(index).0;
@@ -64,6 +65,33 @@ fn raw<F: Field>(rng: &mut ChaCha8Rng, all_at_bound: bool) -> Tight<F> {
         *limb = F::Word::gather(|lane| [lanes[lane]; 4])[0];
     }
     a
+}
+
+/// The bits of a kernel's argument, which has `len` words.
+fn bits<F: Field, T>(argument: &T, len: usize) -> Vec<[u64; 8]> {
+    assert_eq!(size_of::<T>(), len * size_of::<F::Word>());
+    let start = core::ptr::from_ref(argument).cast::<F::Word>();
+    // SAFETY: by the contract of `Kernel`, an argument consists of words alone.
+    (0..len).map(|i| unsafe { start.add(i).read() }.to_array()).collect()
+}
+
+/// Panics unless the kernel, as this back end runs it, gives the same bits as its formula.
+pub(crate) fn check_kernel<F: Field, K: Kernel<F, State: Copy, Shared: Copy>>(
+    state: K::State,
+    shared: K::Shared,
+    first: &K::First,
+    second: &K::Second,
+) -> &'static str {
+    let (mut run, mut plain) = ((state, shared), (state, shared));
+    K::run(&mut run.0, &mut run.1, first, second);
+    F::outline(
+        #[inline(always)]
+        || K::formula(&mut plain.0, &mut plain.1, first, second),
+    );
+    let [state_len, shared_len, ..] = words::<F, K>();
+    assert_eq!(bits::<F, _>(&run.0, state_len), bits::<F, _>(&plain.0, state_len), "{}", K::NAME);
+    assert_eq!(bits::<F, _>(&run.1, shared_len), bits::<F, _>(&plain.1, shared_len), "{}", K::NAME);
+    K::NAME
 }
 
 struct Model;
@@ -95,9 +123,14 @@ impl Job for Model {
                 a.square(),
                 (a.loose() + b.loose()).carry(),
                 a.minus(b),
-                a.mul_difference(a, b),
-                a.mul_difference(a, &Tight::small(0)),
-                a.mul_difference(&Tight::small(0), b),
+                a.mul_sum(a.loose() - b.loose()),
+                a.mul_sum(a.loose().times(5) + a.loose()),
+                a.mul_sum(-(b.loose().times(5) + b.loose())),
+                a.mul_sum(square.times(9) - product),
+                a.mul_minus(b, square.times(17) - product.times(9)).carry(),
+                a.mul_sum_minus(b.loose().times(3) - a.loose().times(3), -square.times(17)).carry(),
+                a.square_minus(product.times(17)).carry(),
+                a.four_squares_minus(-product.times(17)).carry(),
                 product.times(MAX_MAGNITUDE).carry(),
                 (-product.times(MAX_MAGNITUDE)).carry(),
                 (square.times(9) - product.times(17) - b.loose().times(2)).carry(),
@@ -115,8 +148,13 @@ impl Job for Model {
                     a + b,
                     a + minus(b.clone()),
                     a * (a + minus(b.clone())),
-                    a * a,
-                    minus(a * b),
+                    a * a * 6_u8,
+                    minus(a * b * 6_u8),
+                    a * (a * a * 9_u8 + minus(a * b)),
+                    a * b * 10_u8 + minus(a * a * 17_u8),
+                    a * b * 3_u8 + a * a * 14_u8,
+                    a * a + minus(a * b * 17_u8),
+                    a * a * 4_u8 + a * b * 17_u8,
                     a * b * MAX_MAGNITUDE,
                     minus(a * b * MAX_MAGNITUDE),
                     a * a * 9_u8 + minus(a * b * 17_u8 + b * 2_u8),

@@ -49,9 +49,9 @@ fn every_payment_is_found_around_each_boundary() {
         (tweak, [vec![OFF_CURVE; i % 3], vec![paid]].concat())
     };
     let distinct: Vec<Row> = points("rows", 61).into_iter().enumerate().map(row).collect();
-    let rows: Vec<Row> = distinct.into_iter().cycle().take(1025).collect();
+    let rows: Vec<Row> = distinct.into_iter().cycle().take(2049).collect();
     for scanner in scanners() {
-        for len in [0, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 129, 257, 1025] {
+        for len in [0, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 129, 257, 2049] {
             let expected = hits((0..len).filter(|row| pays(&(row % 61))));
             assert_eq!(find(scanner, &[&wallet.keys()], &rows[..len]), expected, "{len} rows");
         }
@@ -103,10 +103,10 @@ fn many_wallets_equal_separate_scans() {
 fn wallets_beyond_one_pass_keep_their_numbers() {
     let (paid, other) = (Receiver::new("paid", 0), Receiver::new("other", 0).keys());
     let (tweak, keys) = (points("pass", 1)[0], paid.keys());
-    let wallets: Vec<_> = (0..514).map(|i| if i % 256 == 1 { &keys } else { &other }).collect();
+    let wallets: Vec<_> = (0..1026).map(|i| if i % 512 == 1 { &keys } else { &other }).collect();
     let (tweaks, outputs) = ([raw(&tweak)], [paid.output(&tweak, 0, None)]);
     let rows = Rows::new(Tweaks::Raw(&tweaks), &[0, 1], Outputs::Keys(&outputs)).unwrap();
-    let expected = [1, 257, 513].map(|wallet| Hit { row: 0, wallet });
+    let expected = [1, 513, 1025].map(|wallet| Hit { row: 0, wallet });
     assert_eq!(Scanner::new(backends()[0]).find(&wallets, &rows).unwrap(), expected);
 }
 

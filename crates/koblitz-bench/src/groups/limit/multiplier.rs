@@ -18,6 +18,7 @@ enum Kind {
     Ifma512,
     Ifma256Evex,
     Ifma256Vex,
+    Avx512,
     Avx2,
     Mulx,
 }
@@ -59,6 +60,7 @@ impl Multiplier {
             "ifma512" => Kind::Ifma512,
             "ifma256" if has("avx512ifma") && has("avx512vl") => Kind::Ifma256Evex,
             "ifma256" => Kind::Ifma256Vex,
+            "avx512" => Kind::Avx512,
             "avx2" => Kind::Avx2,
             _ if has("bmi2") && has("adx") => Kind::Mulx,
             _ => return None,
@@ -69,6 +71,7 @@ impl Multiplier {
         match self.0 {
             Kind::Ifma512 => "vpmadd52 on 512 bits",
             Kind::Ifma256Evex | Kind::Ifma256Vex => "vpmadd52 on 256 bits",
+            Kind::Avx512 => "vpmuludq on 512 bits",
             Kind::Avx2 => "vpmuludq on 256 bits",
             Kind::Mulx => "mulx",
         }
@@ -77,7 +80,7 @@ impl Multiplier {
     /// Whether the instruction with this opcode map, mandatory prefix and opcode is one of its kind.
     pub fn is(self, opcode: [u8; 3]) -> bool {
         match self.0 {
-            Kind::Avx2 => opcode == [1, 1, 0xf4],
+            Kind::Avx512 | Kind::Avx2 => opcode == [1, 1, 0xf4],
             Kind::Mulx => opcode == [2, 3, 0xf6],
             _ => matches!(opcode, [2, 1, 0xb4 | 0xb5]),
         }
@@ -85,7 +88,8 @@ impl Multiplier {
 
     /// What [`run`](Self::run) must return. IFMA adds each product to the last.
     pub fn expected(self, turns: u64) -> u64 {
-        FACTORS[0] * FACTORS[1] * if matches!(self.0, Kind::Avx2 | Kind::Mulx) { 1 } else { turns }
+        let adds = matches!(self.0, Kind::Ifma512 | Kind::Ifma256Evex | Kind::Ifma256Vex);
+        FACTORS[0] * FACTORS[1] * if adds { turns } else { 1 }
     }
 
     /// Executes `turns` times [`PER_TURN`] multiplications.
@@ -95,6 +99,7 @@ impl Multiplier {
             Kind::Ifma512 => vector_loop!(turns, "vpmadd52luq", "zmm"),
             Kind::Ifma256Evex => vector_loop!(turns, "{{evex}} vpmadd52luq", "ymm"),
             Kind::Ifma256Vex => vector_loop!(turns, "{{vex}} vpmadd52luq", "ymm"),
+            Kind::Avx512 => vector_loop!(turns, "vpmuludq", "zmm"),
             Kind::Avx2 => vector_loop!(turns, "vpmuludq", "ymm"),
             Kind::Mulx => {
                 let result: u64;

@@ -75,8 +75,9 @@ pub fn one_wallet(backend: Backend) {
 }
 
 /// With enough wallets, the scanner shares each row's tables among them.
+/// These sizes reach each method for many wallets. A unit test of the core checks that.
 pub fn many_wallets(backend: Backend) {
-    for (wallets, rows) in [(2, 19), (5, 1), (9, 19), (33, 19)] {
+    for (wallets, rows) in [(2, 3), (5, 9), (16, 19), (33, 3)] {
         let wallets: Vec<_> = (0..wallets).map(|seed| wallet(seed, 0)).collect();
         scan(backend, &wallets, rows);
     }

@@ -1,8 +1,8 @@
-//! Points from their x coordinates.
+//! Points from coordinates that nobody has checked.
 
 use alloc::vec::Vec;
 
-use super::padded;
+use super::{load, padded};
 use crate::Backend;
 use crate::arith::curve::curve_rhs;
 use crate::arith::field::sqrt_candidates;
@@ -46,4 +46,26 @@ pub fn lift_x_vartime(backend: Backend, items: &[(Fe, bool)]) -> Vec<Option<Affi
         [(x, odd)] => alloc::vec![Affine::lift_x_vartime(x, odd)],
         _ => backend.run(Lift(items)),
     }
+}
+
+struct Check<'a>(&'a [Affine]);
+
+impl Job for Check<'_> {
+    type Output = Vec<bool>;
+
+    #[inline(always)]
+    fn run<F: Field>(self) -> Vec<bool> {
+        let mut out = Vec::with_capacity(self.0.len());
+        for points in self.0.chunks(F::LANES) {
+            let point = load::<F>(|lane| padded(points, lane));
+            let holds = point.y.square_minus(curve_rhs(&point.x).loose()).carry().is_zero();
+            out.extend(holds.to_array()[..points.len()].iter().map(|&holds| holds != 0));
+        }
+        out
+    }
+}
+
+/// Whether each pair of coordinates is a point of the curve.
+pub fn are_on_curve_vartime(backend: Backend, points: &[Affine]) -> Vec<bool> {
+    backend.for_len(points.len()).run(Check(points))
 }

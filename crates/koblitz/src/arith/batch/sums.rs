@@ -2,13 +2,13 @@
 
 use alloc::vec::Vec;
 
-use super::{Inverter, block_vectors, load, padded, store};
+use super::{Inverter, block_vectors, even_blocks, load, padded, store};
 use crate::Backend;
 use crate::arith::Affine;
-use crate::arith::curve::chord_x;
+use crate::arith::curve::{Xy, Xyz, chord_x};
 use crate::backend::Job;
 use crate::backend::element::Tight;
-use crate::backend::lanes::{Field, Word};
+use crate::backend::lanes::{Field, MAX_LANES, Word};
 
 /// The top 64 bits of x for p + q and for p - q. `None` for infinity, or if not asked for.
 pub type Prefixes = [Option<u64>; 2];
@@ -78,6 +78,105 @@ pub fn sum_prefixes_vartime(
     backend.run(Sums { pairs, differences })
 }
 
+/// Vectors of public points, to which any others may be added. Doublings and infinity stay on the
+/// lanes, so no input makes it much slower.
+pub struct PublicSums<F: Field> {
+    sums: Vec<Xy<F>>,
+    is_infinity: Vec<F::Word>,
+    terms: Vec<Xy<F>>,
+    same_x: Vec<F::Word>,
+    inverter: Inverter<F>,
+}
+
+impl<F: Field> PublicSums<F> {
+    #[inline(always)]
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            sums: Vec::with_capacity(capacity),
+            is_infinity: Vec::with_capacity(capacity),
+            terms: Vec::with_capacity(capacity),
+            same_x: Vec::with_capacity(capacity),
+            inverter: Inverter::new(capacity),
+        }
+    }
+
+    /// Starts another sum.
+    #[inline(always)]
+    pub fn push(&mut self, point: Xy<F>) {
+        self.sums.push(point);
+        self.is_infinity.push(F::Word::splat(0));
+    }
+
+    /// Starts a sum from each of these finite points.
+    #[inline(always)]
+    pub fn push_jacobian(&mut self, points: &[Xyz<F>]) {
+        let inverses = self.inverter.invert(points.len(), |i| points[i].z);
+        for (point, inverse) in points.iter().zip(inverses) {
+            self.sums.push(point.xy.scale(inverse));
+            self.is_infinity.push(F::Word::splat(0));
+        }
+    }
+
+    /// Adds `term(i)` to sum i.
+    #[inline(always)]
+    pub fn add(&mut self, term: impl Fn(usize) -> Xy<F>) {
+        self.terms.clear();
+        for i in 0..self.sums.len() {
+            self.terms.push(term(i));
+        }
+        F::outline(
+            #[inline(always)]
+            || self.add_terms(),
+        );
+    }
+
+    #[inline(always)]
+    fn add_terms(&mut self) {
+        self.same_x.clear();
+        let inverses = self.inverter.invert(
+            self.sums.len(),
+            #[inline(always)]
+            |i| {
+                let mut run = self.terms[i].x.minus(&self.sums[i].x);
+                self.same_x.push(run.is_zero());
+                if self.same_x[i].any_vartime() {
+                    run.assign_if(self.same_x[i], &self.terms[i].y.loose().times(2).carry());
+                }
+                run
+            },
+        );
+        for (i, (sum, term)) in self.sums.iter_mut().zip(&self.terms).enumerate() {
+            let (was_infinity, same_x) = (self.is_infinity[i], self.same_x[i]);
+            if !was_infinity.or(same_x).any_vartime() {
+                *sum = sum.add_with_inverse(term, &inverses[i]);
+                continue;
+            }
+            let is_opposite = same_x.and((sum.y.loose() + term.y.loose()).carry().is_zero());
+            // With a rise of 3x² over a run of 2y, the chord rule doubles.
+            let raised = (term.x.square_loose().times(3) + sum.y.loose()).carry();
+            let mut other = *term;
+            other.y.assign_if(same_x, &raised);
+            *sum = sum.add_with_inverse(&other, &inverses[i]);
+            sum.assign_if(was_infinity, term);
+            self.is_infinity[i] = was_infinity.select(F::Word::splat(0), is_opposite);
+        }
+    }
+
+    /// Moves the sums of the first `len` lanes to `out`, with `None` for infinity, and forgets all.
+    #[inline(always)]
+    pub fn drain(&mut self, len: usize, out: &mut Vec<Option<Affine>>) {
+        let mut lanes = [Affine::default(); MAX_LANES];
+        for (i, (sum, is_infinity)) in self.sums.iter().zip(&self.is_infinity).enumerate() {
+            let lanes = &mut lanes[..F::LANES.min(len - i * F::LANES)];
+            store(sum, lanes);
+            let flagged = lanes.iter().zip(is_infinity.to_array());
+            out.extend(flagged.map(|(point, is_infinity)| (is_infinity == 0).then_some(*point)));
+        }
+        self.sums.clear();
+        self.is_infinity.clear();
+    }
+}
+
 struct WholeSums<'a>(&'a [[&'a Affine; 2]]);
 
 impl Job for WholeSums<'_> {
@@ -85,29 +184,18 @@ impl Job for WholeSums<'_> {
 
     #[inline(always)]
     fn run<F: Field>(self) -> Self::Output {
-        let (mut sums, mut equal_x) = (alloc::vec![Affine::default(); self.0.len()], Vec::new());
-        let (mut inverter, mut points) = (Inverter::new(block_vectors::<F>()), Vec::new());
-        let block_len = block_vectors::<F>() * F::LANES;
-        for (block, sums) in sums.chunks_mut(block_len).enumerate() {
-            let start = block * block_len;
-            points.clear();
-            for pairs in self.0[start..][..sums.len()].chunks(F::LANES) {
-                let p = load::<F>(|lane| padded(pairs, lane)[0]);
-                points.push([p, load(|lane| padded(pairs, lane)[1])]);
+        let block_len = even_blocks(self.0.len(), F::LANES, 4 * block_vectors::<F>());
+        let mut sums = PublicSums::<F>::new(block_len / F::LANES);
+        let mut out = Vec::with_capacity(self.0.len());
+        for pairs in self.0.chunks(block_len) {
+            for pairs in pairs.chunks(F::LANES) {
+                sums.push(load(|lane| padded(pairs, lane)[0]));
             }
-            let inverses = inverter.invert_vartime(
-                points.len(),
+            sums.add(
                 #[inline(always)]
-                |i| points[i][1].x.minus(&points[i][0].x),
-                |i, lane| equal_x.push(start + i * F::LANES + lane),
+                |i| load(|lane| padded(pairs, i * F::LANES + lane)[1]),
             );
-            for (i, sums) in sums.chunks_mut(F::LANES).enumerate() {
-                store(&points[i][0].add_with_inverse(&points[i][1], &inverses[i]), sums);
-            }
-        }
-        let mut out: Vec<_> = sums.into_iter().map(Some).collect();
-        for i in equal_x.into_iter().filter(|&i| i < self.0.len()) {
-            out[i] = self.0[i][0].add_vartime(self.0[i][1]);
+            sums.drain(pairs.len(), &mut out);
         }
         out
     }

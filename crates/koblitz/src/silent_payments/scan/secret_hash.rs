@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use zeroize::Zeroizing;
 
 use crate::arith::Affine;
-use crate::backend::{cpu_has, sha256_lanes};
+use crate::backend::sha256_lanes;
 use crate::hash::{TaggedHash, midstate};
 use crate::{Backend, Scalar, ct};
 
@@ -24,7 +24,7 @@ pub(crate) fn output_tweak(shared_secret: &[u8; 33], k: u32) -> Option<Scalar> {
 
 /// t_0 modulo n for each shared secret.
 pub(super) fn first_tweaks(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
-    let lanes_win = backend.lanes() > 4 || !cpu_has("sha") && cfg!(target_arch = "x86_64");
+    let lanes_win = backend.hashes_in_lanes() && secrets.len() >= sha256_lanes::WIDTH / 2;
     if lanes_win { in_lanes(backend, secrets) } else { one_by_one(secrets) }
 }
 

@@ -2,14 +2,19 @@
 
 extern crate std;
 
+#[cfg(feature = "alloc")]
+mod batches;
+mod kernels;
+mod proofs;
+
 use std::vec::Vec;
 
 use num_bigint::BigUint;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-use super::digits::{ENTRIES, Recoded, digits, times_unit};
-use super::ladder::BETA_POWERS;
+use super::digits::{Recoded, digits};
+use super::eisenstein::{BETA_POWERS, ENTRIES, times_unit};
 use super::scalar::N;
 use super::{Affine, Blinding, Fe, Point, Scalar, mul_x_only};
 use crate::backend::limbs::from_hex;
@@ -45,6 +50,10 @@ fn extreme_scalars() -> Vec<Scalar> {
     for unit in UNITS {
         let unit = eisenstein(times_unit([1, 0], unit));
         scalars.extend([unit, unit * half, unit * half + Scalar::ONE, unit * nine_to(40)]);
+    }
+    for (i, entry) in ENTRIES.into_iter().enumerate() {
+        let top = eisenstein(times_unit(ENTRIES[i % 3], UNITS[i % 6])) * Scalar::from(9);
+        scalars.push((top - eisenstein(times_unit(entry, UNITS[i % 6]))) * nine_to(39));
     }
     // For one of these, the last window of k·G is a doubling.
     let top = Scalar([0, 0, 0, 1 << 60]);
@@ -201,126 +210,5 @@ fn multi_scalar_multiplication_survives_repeats_and_cancellation() {
         let total = (0..count).fold(Scalar::ZERO, |sum, i| sum + scalars[i] * bases[i]);
         let terms = (0..count).map(|i| (scalars[i], points[i]));
         assert_eq!(bytes(Point::multi_mul_vartime(terms)), expected(total), "{count} terms");
-    }
-}
-
-#[cfg(feature = "alloc")]
-mod batches {
-    use super::super::batch;
-    use super::*;
-    use crate::backend::tests::backends;
-
-    /// Around each lane count and each block of vectors.
-    const SIZES: [usize; 15] = [0, 1, 2, 3, 4, 5, 7, 8, 9, 17, 127, 128, 129, 256, 257];
-
-    fn all_bytes(points: &[Affine]) -> Vec<Option<[u8; 33]>> {
-        points.iter().map(|point| Some(point.to_compressed())).collect()
-    }
-
-    #[test]
-    fn multiplications_match_libsecp256k1_at_every_boundary() {
-        let scalars: Vec<_> =
-            extreme_scalars().into_iter().chain(random_scalars(15, 257)).take(257).collect();
-        let bases = random_scalars(16, 257);
-        let points: Vec<_> = bases.iter().copied().map(affine).collect();
-        let each =
-            |f: &dyn Fn(usize) -> Scalar| (0..257).map(|i| expected(f(i))).collect::<Vec<_>>();
-        let (plain, products) = (each(&|i| scalars[i]), each(&|i| scalars[i] * bases[i]));
-        let sums = each(&|i| scalars[i] + bases[i]);
-        for backend in backends() {
-            for len in SIZES {
-                let (points, scalars) = (&points[..len], &scalars[..len]);
-                assert_eq!(all_bytes(&batch::mul_generator(backend, scalars)), plain[..len]);
-                assert_eq!(all_bytes(&batch::mul(backend, points, scalars)), products[..len]);
-                let found = batch::add_generator_vartime(backend, points, scalars);
-                assert_eq!(
-                    all_bytes(&found.into_iter().flatten().collect::<Vec<_>>()),
-                    sums[..len]
-                );
-            }
-        }
-    }
-
-    #[test]
-    fn shared_chains_give_the_same_products() {
-        let (scalars, bases) = (extreme_scalars(), random_scalars(17, 33));
-        let recoded: Vec<_> = scalars.iter().map(Recoded::new).collect();
-        let points: Vec<_> = bases.iter().copied().map(affine).collect();
-        for (wallets, rows) in
-            [(1, 9), (3, 5), (4, 0), (4, 17), (5, 33), (32, 1), (scalars.len(), 2)]
-        {
-            let pairs =
-                scalars[..wallets].iter().flat_map(|&k| bases[..rows].iter().map(move |&b| k * b));
-            let products: Vec<_> = pairs.map(expected).collect();
-            for backend in backends() {
-                let found = batch::mul_shared(backend, &points[..rows], &recoded[..wallets]);
-                assert_eq!(all_bytes(&found), products, "{backend}: {wallets} by {rows}");
-            }
-        }
-    }
-
-    #[test]
-    fn doublings_and_infinity_spare_their_neighbours() {
-        let (mut a, mut b, bases) =
-            (random_scalars(18, 21), random_scalars(19, 21), random_scalars(20, 21));
-        (b[1], b[4]) = (a[1] * bases[1], -(a[4] * bases[4]));
-        (a[8], b[9], a[10], b[10]) = (Scalar::ZERO, Scalar::ZERO, Scalar::ZERO, Scalar::ZERO);
-        b[20] = -(a[20] * bases[20]);
-        let points: Vec<_> = bases.iter().copied().map(affine).collect();
-        let sums: Vec<_> = (0..21).map(|i| expected(a[i] * bases[i] + b[i])).collect();
-        for backend in backends() {
-            let found = batch::mul_add_generator_vartime(backend, &points, &a, &b);
-            assert_eq!(
-                found.iter().map(|p| p.map(Affine::to_compressed)).collect::<Vec<_>>(),
-                sums
-            );
-        }
-    }
-
-    #[test]
-    fn sums_include_equal_and_opposite_points() {
-        let mut scalars = random_scalars(21, 20);
-        (scalars[3], scalars[19]) = (scalars[2], -scalars[18]);
-        let points: Vec<_> = scalars.iter().copied().map(affine).collect();
-        let prefix = |k| expected(k).map(|key| u64::from_be_bytes(key[1..9].try_into().unwrap()));
-        let prefixes: Vec<_> =
-            scalars.windows(2).map(|k| [prefix(k[0] + k[1]), prefix(k[0] - k[1])]).collect();
-        let pairs: Vec<_> =
-            points.windows(2).map(|pair| [&pair[0], &pair[1]]).cycle().take(1030).collect();
-        for backend in backends() {
-            let found = batch::sum_prefixes_vartime(backend, &pairs, true);
-            assert!(found.iter().eq(prefixes.iter().cycle().take(1030)), "{backend}");
-            let sums = batch::add_vartime(backend, &pairs)
-                .into_iter()
-                .map(|sum| sum.map(Affine::to_compressed));
-            assert!(
-                sums.eq(scalars
-                    .windows(2)
-                    .map(|k| expected(k[0] + k[1]))
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .cycle()
-                    .take(1030))
-            );
-        }
-    }
-
-    #[test]
-    fn lifting_matches_libsecp256k1() {
-        let xs = samples(22, 50).into_iter().filter_map(Fe::from_limbs_vartime);
-        let items: Vec<_> = xs.zip([false, true].into_iter().cycle()).collect();
-        let parse = |&(x, odd): &(Fe, bool)| {
-            let bytes = Affine { x, y: Fe::from_u64(odd.into()) }.to_compressed();
-            secp256k1::PublicKey::from_slice(&bytes)
-                .ok()
-                .map(|key| key.serialize_uncompressed()[33..].to_vec())
-        };
-        for backend in backends() {
-            for len in [0, 1, 2, 11, 12, 13, 24, 25, items.len()] {
-                let found = batch::lift_x_vartime(backend, &items[..len]);
-                let ys = found.iter().map(|point| point.map(|point| point.y.to_bytes().to_vec()));
-                assert!(ys.eq(items[..len].iter().map(parse)), "{backend}: {len}");
-            }
-        }
     }
 }

@@ -1,0 +1,52 @@
+//! Derives the generator tables and the kernels' assembly from the crate's own source, so that
+//! nothing generated is committed and nothing is computed at start-up.
+#![allow(dead_code, unsafe_code)]
+
+mod assembly;
+mod tables;
+
+#[path = "../src/backend"]
+mod backend {
+    #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
+    pub mod adx;
+    pub mod element;
+    pub mod ifma;
+    pub mod kernel;
+    pub mod lanes;
+    pub mod limbs;
+    pub mod narrow;
+    pub mod portable;
+    pub mod radix;
+}
+
+#[path = "../src/arith"]
+mod arith {
+    pub mod curve;
+    pub mod eisenstein;
+    pub mod inverse;
+    pub mod ladder;
+    pub mod pending;
+    pub mod table;
+    pub mod windows;
+}
+
+use std::path::PathBuf;
+use std::{env, fs, io};
+
+use arith::windows::{PUBLIC_BITS, SECRET_BITS};
+
+/// Set this variable while building to run every kernel as plain Rust.
+const PLAIN: &str = "KOBLITZ_PLAIN_KERNELS";
+
+fn main() -> io::Result<()> {
+    // Cargo also runs this script again whenever one of its modules changes.
+    println!("cargo::rerun-if-env-changed={PLAIN}");
+    let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::Error::other("no OUT_DIR"))?);
+    fs::write(folder.join("secret.table"), tables::table(SECRET_BITS))?;
+    fs::write(folder.join("public.table"), tables::table(PUBLIC_BITS))?;
+
+    let wanted = env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64")
+        && env::var_os("CARGO_CFG_KOBLITZ_NO_ASM").is_none()
+        && env::var_os(PLAIN).is_none();
+    assembly::write(&folder, wanted)
+}

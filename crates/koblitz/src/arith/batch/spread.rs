@@ -1,0 +1,65 @@
+//! Tables turned on their side, for when the lanes hold many scalars and one point.
+//!
+//! A point's entries then lie across the lanes of a few registers, and a look-up permutes those.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::padded;
+use crate::arith::eisenstein::{Digit, ENTRIES};
+use crate::arith::table::{Entry, Table};
+use crate::backend::lanes::{Field, MAX_LANES, Word};
+
+/// The entries, padded to whole pairs of registers.
+const PLACES: usize = ENTRIES.len().next_multiple_of(2 * MAX_LANES);
+
+/// By point, then by word of an entry, then by place.
+pub struct Spread<F: Field>(Vec<F::Word>);
+
+impl<F: Field> Spread<F> {
+    const COORDINATE_WORDS: usize = size_of::<F::Stored>() / size_of::<F::Word>();
+    /// The registers that hold one word of all entries.
+    const PARTS: usize = PLACES / F::LANES;
+    const POINT_WORDS: usize = 3 * Self::COORDINATE_WORDS * Self::PARTS;
+
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self(vec![F::Word::splat(0); F::LANES * Self::POINT_WORDS])
+    }
+
+    /// Takes the tables of one vector's points.
+    #[inline(always)]
+    pub fn fill(&mut self, table: &Table<F>) {
+        for word in 0..3 * Self::COORDINATE_WORDS {
+            let (coordinate, limb) = (word / Self::COORDINATE_WORDS, word % Self::COORDINATE_WORDS);
+            for part in 0..Self::PARTS {
+                let mut square = [F::Word::splat(0); MAX_LANES];
+                for (lane, row) in square[..F::LANES].iter_mut().enumerate() {
+                    *row = padded(&table.0, part * F::LANES + lane).0[coordinate].as_ref()[limb];
+                }
+                F::Word::transpose(&mut square);
+                for (point, row) in square[..F::LANES].iter().enumerate() {
+                    self.0[point * Self::POINT_WORDS + word * Self::PARTS + part] = *row;
+                }
+            }
+        }
+    }
+
+    /// Each lane's entry of one point. Reads every entry.
+    #[inline(always)]
+    pub fn entry(&self, point: usize, digit: Digit<F::Word>) -> Entry<F> {
+        let words = &self.0[point * Self::POINT_WORDS..][..Self::POINT_WORDS];
+        let (index, mut found) = (digit.index(), Entry::<F>::blank());
+        for pair in 0..Self::PARTS / 2 {
+            let is_in_pair = index.shr((2 * F::LANES).ilog2()).equals(pair as u64);
+            for (coordinate, found) in found.0.iter_mut().enumerate() {
+                for (limb, found) in found.as_mut().iter_mut().enumerate() {
+                    let at = (coordinate * Self::COORDINATE_WORDS + limb) * Self::PARTS + 2 * pair;
+                    let word = index.permute([words[at], words[at + 1]]);
+                    *found = if pair == 0 { word } else { is_in_pair.select(word, *found) };
+                }
+            }
+        }
+        found
+    }
+}
