@@ -21,6 +21,7 @@
 //! |---|---|
 //! | `std` (default) | `alloc`, and linking to the standard library |
 //! | `alloc` | `batch`, and all of [`silent_payments`] beyond addresses |
+//! | `bitcoin` | sending, scanning and spending with the `bitcoin` crate's types |
 //! | `serde` | `Serialize` and `Deserialize`, in rust-secp256k1's formats |
 //! | `signature` | the RustCrypto `Signer` and `Verifier` traits |
 //! | `lowmemory` | a smaller binary, at the cost of slower verification and scanning |
@@ -36,6 +37,8 @@ mod arith;
 mod ascii;
 mod backend;
 mod base58;
+#[cfg(feature = "bitcoin")]
+mod bitcoin_impls;
 mod bytes;
 mod context;
 mod ct;
@@ -74,6 +77,6 @@ pub use message::Message;
 pub use {rand_core, subtle, zeroize};
 
 /// Runs the samples of the migration guide as doctests.
-#[cfg(all(doctest, feature = "std"))]
+#[cfg(all(doctest, feature = "std", feature = "bitcoin"))]
 #[doc = include_str!("../tests/migrating.md")]
 struct MigrationGuide;

@@ -29,6 +29,8 @@
 
 mod address;
 mod bech32m;
+#[cfg(feature = "bitcoin")]
+mod bitcoin_types;
 #[cfg(feature = "alloc")]
 mod descriptor;
 #[cfg(feature = "alloc")]
@@ -41,6 +43,8 @@ mod tweak;
 mod wallet;
 
 pub use address::{Address, AddressError, Network};
+#[cfg(feature = "bitcoin")]
+pub use bitcoin_types::{Coin, TransactionError, outpoint_bytes, pay, transaction_tweak};
 #[cfg(feature = "alloc")]
 pub use {
     descriptor::{Descriptor, DescriptorError, DescriptorErrorKind},

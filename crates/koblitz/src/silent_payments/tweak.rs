@@ -92,6 +92,23 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// Whether its key belongs in a witness, and it has none. The transaction is then unsigned or
+    /// stripped, and its tweak would be wrong.
+    pub fn lacks_witness(&self) -> bool {
+        self.witness.is_empty()
+            && (taproot_key(self.spent_script).is_some() || self.spends_witness_key_hash())
+    }
+
+    /// Whether it is P2WPKH, bare or inside P2SH.
+    fn spends_witness_key_hash(&self) -> bool {
+        match self.spent_script {
+            [0xa9, 0x14, hash @ .., 0x87] if hash.len() == 20 => {
+                self.script_sig.get(1..).is_some_and(is_p2wpkh)
+            }
+            script => is_p2wpkh(script),
+        }
+    }
+
     fn spends_future_segwit(&self) -> bool {
         matches!(self.spent_script, [0x52..=0x60, len @ 2..=40, program @ ..]
             if program.len() == usize::from(*len))
@@ -102,12 +119,8 @@ impl<'a> Input<'a> {
         if let Some(key) = taproot_key(self.spent_script) {
             return self.taproot_claim(key);
         }
-        let nests_p2wpkh = self.script_sig.get(1..).is_some_and(is_p2wpkh);
         let key = match self.spent_script {
-            script if is_p2wpkh(script) => self.witness.last().copied(),
-            [0xa9, 0x14, hash @ .., 0x87] if hash.len() == 20 && nests_p2wpkh => {
-                self.witness.last().copied()
-            }
+            _ if self.spends_witness_key_hash() => self.witness.last().copied(),
             // Anyone can add to a scriptSig, so the key is whatever has the right hash.
             [0x76, 0xa9, 0x14, hash @ .., 0x88, 0xac] if hash.len() == 20 => {
                 let is_key = |bytes: &&[u8]| matches!(bytes[0], 2 | 3) && hash160(bytes) == *hash;

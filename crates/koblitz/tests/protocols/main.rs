@@ -8,6 +8,8 @@ mod backends;
 mod batch;
 mod bip32;
 mod bip352;
+#[cfg(feature = "bitcoin")]
+mod bitcoin_types;
 mod der;
 mod descriptor;
 mod dleq;
