@@ -1,9 +1,9 @@
 //! Single REST and JSON-RPC exchanges, and the rule for which faults are retried.
 
 use std::collections::HashSet;
-use std::io;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use ureq::http::Uri;
 use ureq::{Agent, Timeout};
 
-use super::{NodeOptions, RpcError};
+use super::options::NodeOptions;
 use crate::text::printable;
 use crate::{Cancel, Error, ErrorKind, Hint, Result};
 
@@ -41,6 +41,24 @@ pub(super) type Attempt<T> = Result<T, Failure>;
 
 /// The outcome of a JSON-RPC call that the node understood.
 pub(super) type Answer = Result<Box<RawValue>, RpcError>;
+
+/// A JSON-RPC error from the node.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+#[non_exhaustive]
+pub struct RpcError {
+    /// Bitcoin Core's error code.
+    pub code: i64,
+    /// Its explanation.
+    pub message: String,
+}
+
+impl fmt::Display for RpcError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (error {})", excerpt(self.message.as_bytes()), self.code)
+    }
+}
+
+impl std::error::Error for RpcError {}
 
 /// The outcome of a REST request.
 pub(super) enum Rest {

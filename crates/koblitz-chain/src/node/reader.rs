@@ -6,9 +6,16 @@ use super::Node;
 use super::queries::Fetched;
 use crate::block::{JsonBlock, Spent, Visitor, walk_bytes};
 use crate::reader::{Blocks, Plan, Reader, Request};
-use crate::{Error, Network, Result};
+use crate::{Error, Network, Result, Source};
 
-pub(super) struct NodeReader {
+impl Node {
+    /// The node's best chain, up to its present tip.
+    pub fn source(&self) -> Result<Source> {
+        Ok(Source::new(self.client.url(), NodeReader::open(self)?))
+    }
+}
+
+struct NodeReader {
     node: Node,
     network: Network,
     /// The blocks whose data the node has. It has headers below them too.
@@ -17,7 +24,7 @@ pub(super) struct NodeReader {
 }
 
 impl NodeReader {
-    pub fn open(node: &Node) -> Result<Self> {
+    fn open(node: &Node) -> Result<Self> {
         let info = node.chain_info()?;
         let network = info.chain.parse().map_err(|error: Error| {
             error.about("the node is on an unknown network").in_file(node.client.url())

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use super::Store;
 use super::files::Kind;
+use super::store::Store;
 use super::tree::{Place, Tree, id};
 use crate::{Cancel, Error, Result};
 

@@ -2,6 +2,7 @@
 
 mod chain;
 mod files;
+mod store;
 mod tree;
 mod undo;
 
@@ -11,8 +12,8 @@ use std::sync::{Arc, OnceLock};
 
 use self::chain::Chain;
 use self::files::{DataFile, Files, Kind};
+use self::store::Store;
 use self::tree::{Place, id};
-use self::undo::Pairing;
 use crate::block::{Block, Header, Prevouts, Spent, Visitor, undo_checksum, walk_bytes};
 use crate::pipeline::all_cores;
 use crate::reader::{Blocks, Plan, Reader, Request, Source};
@@ -20,48 +21,11 @@ use crate::{Cancel, Error, Hash256, Hint, Network, Result};
 
 /// Block bytes for each tweak row, roughly, on mainnet.
 const BYTES_PER_ROW: u64 = 1000;
-/// Twice the distance by which a node stores blocks out of order.
-const DISORDER: u32 = 2048;
 
 pub(crate) fn open(path: &Path) -> Result<Source> {
     let files = Files::open(path)?;
     let name = files.path.display().to_string();
-    let pairings = files.blocks.iter().map(|_| OnceLock::new()).collect();
-    Ok(Source::new(
-        name,
-        Folder { store: Arc::new(Store { files, pairings }), whole: OnceLock::new() },
-    ))
-}
-
-/// What the worker threads share.
-struct Store {
-    files: Files,
-    /// For each block file, made by the first thread that needs it.
-    pairings: Vec<OnceLock<Result<Pairing>>>,
-}
-
-impl Store {
-    fn pairing(&self, number: u32) -> Result<&Pairing> {
-        let index = self.files.blocks.binary_search(&number).expect("a listed file");
-        let pairing = self.pairings[index].get_or_init(|| Pairing::new(&self.files, number));
-        pairing.as_ref().map_err(Error::clone)
-    }
-
-    fn header(&self, place: Place) -> Result<[u8; 80]> {
-        let bytes = self.files.file(Kind::Blocks, place.file)?.read_start(place.record, 80)?;
-        Ok(bytes.try_into().expect("80 bytes"))
-    }
-
-    /// How many of the oldest files probably hold nothing from `height` on.
-    fn files_below(&self, height: u32) -> Result<usize> {
-        let floor = Some(height.saturating_sub(DISORDER));
-        for (index, &number) in self.files.blocks.iter().enumerate() {
-            if height <= DISORDER || self.files.stated_height(number, 0)? >= floor {
-                return Ok(index.saturating_sub(1));
-            }
-        }
-        Ok(self.files.blocks.len().saturating_sub(2))
-    }
+    Ok(Source::new(name, Folder { store: Arc::new(Store::new(files)), whole: OnceLock::new() }))
 }
 
 struct Folder {
