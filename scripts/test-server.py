@@ -3,12 +3,14 @@
 
 Usage: test-server.py KOBLITZ [BITCOIND]      Needs: pip install connectrum; openssl
 
-It serves the bundled chain over TCP and TLS. Given a bitcoind, it also follows that on regtest,
-through its mempool, a reorg and a restart. Everything listens on loopback only.
+It serves the bundled chain over TCP and TLS, with certificates of OpenSSL's making. Given a bitcoind,
+it also follows that on regtest, through its mempool, a reorg and a restart. Everything listens on
+loopback only.
 """
 
 import asyncio
 import json
+import os
 import re
 import signal
 import ssl
@@ -59,8 +61,9 @@ class Wallet:
         keys = WALLET["scan_priv_key"], WALLET["spend_pub_key"]
         method = "blockchain.silentpayments.subscribe"
         response, notifications = client.subscribe(method, *keys, 0, WALLET["labels"][1:])
-        found = features["silent_payments"], (await response)["address"]
-        expect("features and address", found, ([0], WALLET["address"]))
+        # The checksum depends on the prefix.
+        found = features["silent_payments"], (await response)["address"][:-6]
+        expect("features and address", found, ([0], "sprt" + WALLET["address"][3:-6]))
         return cls(client, notifications)
 
     async def read(self, count: int = 0) -> list[Entry]:
@@ -78,13 +81,13 @@ class Wallet:
 
 @contextmanager
 def serving(koblitz: Koblitz, log: Path, *options: object) -> Iterator[dict[str, int]]:
-    """Gives the port of each scheme, and checks the shutdown and the log afterwards."""
+    """Gives the port of each scheme and the "pid", and checks the shutdown and the log afterwards."""
     command = koblitz.command("serve", "--log", "debug", "--metrics", "127.0.0.1:0", *options)
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as server:
         try:
             wait_until("the server", lambda: "/metrics" in log.read_text() or bool(server.poll()))
             lines = re.findall(r"listening on (\w+)://127.0.0.1:(\d+)", log.read_text())
-            yield {scheme: int(port) for scheme, port in lines}
+            yield {scheme: int(port) for scheme, port in lines} | {"pid": server.pid}
             server.send_signal(signal.SIGTERM)
             expect("a clean shutdown", server.wait(PATIENCE), 0)
             expect("no key in the log", WALLET["scan_priv_key"][:12] in log.read_text(), False)
@@ -94,21 +97,46 @@ def serving(koblitz: Koblitz, log: Path, *options: object) -> Iterator[dict[str,
             raise
 
 
+def openssl(home: Path, arguments: str) -> str:
+    return subprocess.check_output(
+        ["openssl", *arguments.split()], cwd=home, text=True, stderr=subprocess.DEVNULL
+    )
+
+
+def make_old_certificate(home: Path, key: str) -> None:
+    """As Electrum servers' guides have it. OpenSSL 3.2 and later make version 3 instead."""
+    openssl(home, f"req -new -newkey {key} -nodes -keyout key.pem -out request.pem -subj /CN=old")
+    openssl(home, "x509 -req -in request.pem -signkey key.pem -out cert.pem")
+    text = openssl(home, "x509 -in cert.pem -text")
+    expect("OpenSSL made X.509 version 1", "Version: 1 " in text, True)
+
+
 async def without_node(koblitz: Koblitz, home: Path) -> None:
     koblitz.run("index", EXAMPLES / "blocks", "--into", home / "bundled")
-    make_certificate = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=koblitz"
-        " -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run(make_certificate.split(), cwd=home, check=True, capture_output=True)  # noqa: ASYNC221
     (home / "server.toml").write_text(
         'index = "bundled"\ntls_listen = ["127.0.0.1:0"]\ntls_cert = "cert.pem"\ntls_key = "key.pem"'
     )
     options = "--config", home / "server.toml", "--listen", "127.0.0.1:0"
-    with serving(koblitz, home / "bundled.log", *options) as ports:
-        trust = ssl.create_default_context(cafile=home / "cert.pem")
+    make_old_certificate(home, "rsa:1024")
+    koblitz.expect_error("a short key", "key.pem: this key cannot be used", "serve", *options)
+
+    make_old_certificate(home, "rsa:2048")
+    log = home / "bundled.log"
+    with serving(koblitz, log, *options) as ports:
         await (await Wallet.connect(ports["tcp"])).expect("history over TCP", paid(0, 114))
-        await (await Wallet.connect(ports["ssl"], trust)).expect("history over TLS", paid(0, 114))
+        pinned = ssl.create_default_context(cafile=home / "cert.pem")
+        pinned.check_hostname = False
+        await (await Wallet.connect(ports["ssl"], pinned)).expect("history over TLS", paid(0, 114))
+
+        openssl(
+            home,
+            "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=koblitz"
+            " -addext subjectAltName=IP:127.0.0.1",
+        )
+        os.kill(ports["pid"], signal.SIGHUP)
+        wait_until("the reload", lambda: "reloaded the certificate" in log.read_text())
+        trust = ssl.create_default_context(cafile=home / "cert.pem")
+        await (await Wallet.connect(ports["ssl"], trust)).expect("after SIGHUP", paid(0, 114))
 
 
 def broadcast(node: Node, first: int, last: int) -> list[Entry]:

@@ -17,6 +17,8 @@ pub enum Hint {
     Spent,
     /// The file with the node's RPC credentials.
     Cookie,
+    /// The network, for a source that does not name its own.
+    Network,
     /// Adding spends to an index that lacks them.
     Upgrade,
     /// Allowing a fee of this many satoshis.
@@ -34,6 +36,7 @@ impl fmt::Display for Hint {
             Self::Rewind(None) => f.write_str("a rewind"),
             Self::Spent => f.write_str("a file of spent outputs"),
             Self::Cookie => f.write_str("a cookie file"),
+            Self::Network => f.write_str("the setting `network`"),
             Self::Upgrade => f.write_str("`koblitz index --upgrade`"),
             Self::AllowFee(fee) => write!(f, "a max_fee of {fee}"),
             Self::SweepInParts(coins) => write!(f, "a max_coins of {coins}"),

@@ -11,6 +11,7 @@ pub fn flags(hint: Hint) -> Option<String> {
         Hint::Rewind(None) => "--rewind".into(),
         Hint::Spent => "--spent".into(),
         Hint::Cookie => "--cookie".into(),
+        Hint::Network => "--network".into(),
         Hint::AllowFee(fee) => format!("--max-fee {fee}"),
         Hint::SweepInParts(coins) => format!("--max-coins {coins}"),
         _ => return None,

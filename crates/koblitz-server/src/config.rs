@@ -6,11 +6,12 @@ use std::io::Read;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
 use koblitz_chain::{Job, Network};
 use serde::{Deserialize, Deserializer};
 
-use crate::Error;
+use crate::error::Error;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -33,8 +34,12 @@ pub struct Config {
     pub node: Option<String>,
     /// A file with the node's RPC `user:password`. The mempool cannot be read without it.
     pub cookie: Option<PathBuf>,
-    /// The Electrum server that answers all other methods, as `tcp://HOST:PORT`.
+    /// The node's `zmqpubsequence` address, as `tcp://HOST:PORT`. Without it the node is polled.
+    pub zmq: Option<String>,
+    /// The Electrum server that answers all other methods, as `tcp://HOST:PORT` or `ssl://HOST:PORT`.
     pub electrum: Option<String>,
+    /// That server's own certificate, in PEM, to trust instead of the system's authorities.
+    pub electrum_cert: Option<PathBuf>,
     /// The network, for an index that does not name its own.
     #[serde(deserialize_with = "parsed")]
     pub network: Option<Network>,
@@ -65,7 +70,9 @@ impl Default for Config {
             tls_key: None,
             node: None,
             cookie: None,
+            zmq: None,
             electrum: None,
+            electrum_cert: None,
             network: None,
             metrics: None,
             host: None,
@@ -106,7 +113,7 @@ pub struct Limits {
     pub requests_per_second: usize,
     /// The upstream server's answers that one connection has yet to read.
     pub queued_bytes: usize,
-    /// How long a client may take to send `server.version`, or go without reading its output.
+    /// How long a client may take to send its first request, or go without reading its output.
     pub stall_seconds: usize,
     /// How long the upstream server may take to answer one request.
     pub upstream_seconds: usize,
@@ -132,6 +139,12 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    pub(crate) fn stall(&self) -> Duration {
+        Duration::from_secs(self.stall_seconds as u64)
+    }
+}
+
 fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     text: D,
 ) -> Result<Option<T>, D::Error> {
@@ -142,9 +155,9 @@ impl Config {
     /// Reads a TOML file. Relative paths in it start at the file's folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let mut config = Self::read(path).map_err(|error| Error::at(path.display(), error))?;
-        let Self { index, tls_cert, tls_key, cookie, .. } = &mut config;
-        for named in [index, tls_cert, tls_key, cookie].into_iter().flatten() {
+        let mut config = Self::read(path).map_err(|error| error.about(path.display()))?;
+        let Self { index, tls_cert, tls_key, cookie, electrum_cert, .. } = &mut config;
+        for named in [index, tls_cert, tls_key, cookie, electrum_cert].into_iter().flatten() {
             *named = path.with_file_name("").join(&named);
         }
         Ok(config)
@@ -153,7 +166,7 @@ impl Config {
     fn read(path: &Path) -> Result<Self, Error> {
         let mut bytes = vec![];
         let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-        if File::open(path).and_then(read).map_err(Error::new)? as u64 > MAX_FILE_BYTES {
+        if File::open(path).and_then(read)? as u64 > MAX_FILE_BYTES {
             return Err(Error::new(format!("larger than {MAX_FILE_BYTES} bytes")));
         }
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
@@ -192,6 +205,7 @@ impl Config {
             return Err(Error::new(format!("{name} must be from 1 to {most}")));
         }
         let has_tls = !self.tls_listen.is_empty();
+        let has_tls_upstream = self.electrum.as_ref().is_some_and(|url| url.starts_with("ssl://"));
         Err(Error::new(if self.first_notification_ms > 60_000 {
             "first_notification_ms must be at most 60000"
         } else if self.listen.is_empty() && !has_tls {
@@ -200,6 +214,10 @@ impl Config {
             "tls_listen, tls_cert and tls_key go together"
         } else if self.cookie.is_some() && self.node.is_none() {
             "a cookie is given, but no node"
+        } else if self.zmq.is_some() && self.node.is_none() {
+            "zmq is given, but no node"
+        } else if self.electrum_cert.is_some() && !has_tls_upstream {
+            "electrum_cert is given, but electrum is no ssl:// address"
         } else {
             return Ok(());
         }))

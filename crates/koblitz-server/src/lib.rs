@@ -14,22 +14,21 @@
 //! One thread follows the chain and publishes views of it. One thread runs all connections, with a
 //! task for each subscription, which asks the scheduler's workers to scan whatever it has not seen.
 
-mod chain;
 mod config;
+mod count;
+mod electrum;
 mod error;
+mod follow;
 mod listener;
+mod lock;
 mod metrics;
+mod monitoring;
+mod quota;
 mod scheduler;
 mod server;
-mod session;
-mod wire;
+mod state;
+mod tls;
 
 pub use config::{Config, Limits};
 pub use error::Error;
 pub use server::Server;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,69 +1,34 @@
 //! Starting and stopping.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io};
 
 use koblitz::Backend;
 use koblitz::silent_payments::{Matcher, Scanner};
-use koblitz_chain::{Cancel, Job, Network};
-use tokio::net::{TcpListener, TcpSocket};
+use koblitz_chain::{Cancel, Job};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
-use crate::chain::{Follower, View};
-use crate::listener::{self, Door, Service};
+use crate::config::Config;
+use crate::error::Error;
+use crate::follow::{self, ZmqFeed};
+use crate::listener::{bind_all, listen};
 use crate::metrics::Metrics;
+use crate::quota::Quotas;
 use crate::scheduler::Scheduler;
-use crate::session::upstream;
-use crate::wire::message::Fault;
-use crate::{Config, Error};
-
-/// What all connections use.
-pub(crate) struct Shared {
-    pub config: Config,
-    pub network: Network,
-    /// The upstream Electrum server's `HOST:PORT`.
-    pub upstream: Option<String>,
-    pub view: watch::Receiver<View>,
-    pub rounds: watch::Receiver<u64>,
-    /// Closed when the server stops.
-    pub stopping: watch::Receiver<()>,
-    pub scheduler: Scheduler,
-    pub metrics: Arc<Metrics>,
-    upstream_is_down: AtomicBool,
-}
-
-impl Shared {
-    pub fn stall(&self) -> Duration {
-        Duration::from_secs(self.config.limits.stall_seconds as u64)
-    }
-
-    /// Counts `fault` if it is a refusal at a limit.
-    pub fn counted(&self, fault: Fault) -> Fault {
-        self.metrics.refusals.add(fault.is_limit.into());
-        fault
-    }
-
-    /// Logs an outage once, however many links it breaks.
-    pub fn upstream_outcome(&self, error: Option<&io::Error>) {
-        self.metrics.upstream_failures.add(error.is_some().into());
-        match (self.upstream_is_down.swap(error.is_some(), Ordering::Relaxed), error) {
-            (false, Some(error)) => warn!("the upstream Electrum server is unavailable: {error}"),
-            (true, None) => info!("the upstream Electrum server is back"),
-            _ => {}
-        }
-    }
-}
+use crate::state::State;
+use crate::tls::Identity;
+use crate::{electrum, monitoring};
 
 /// A running server. Dropping it closes all connections, commits the index and joins its threads.
 pub struct Server {
     /// With the addresses as they were bound.
     config: Config,
+    identity: Option<Arc<Identity>>,
     stop: Option<watch::Sender<()>>,
     cancel: Cancel,
     /// The connections' thread, then the follower's.
@@ -90,50 +55,80 @@ impl Server {
         backend: Backend,
         matcher: Arc<dyn Matcher>,
     ) -> Result<Self, Error> {
-        let upstream = config.electrum.as_deref().map(upstream::address).transpose()?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(Error::new)?;
-        let listeners = {
-            let _context = runtime.enter();
-            bind_all(&mut config)?
+        let upstream = electrum::Endpoint::of(&config)?;
+        let zmq = config.zmq.as_deref().map(ZmqFeed::new).transpose()?;
+        let identity = match (&config.tls_cert, &config.tls_key) {
+            (Some(cert), Some(key)) => Some(Arc::new(Identity::load(cert, key)?)),
+            _ => None,
         };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let context = runtime.enter();
+        let tcp_sockets = bind_all(&mut config.listen)?;
+        let tls_sockets = bind_all(&mut config.tls_listen)?;
+        let metrics_sockets = bind_all(&mut config.metrics)?;
 
-        let metrics = Arc::new(Metrics::default());
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let threads = config.threads.unwrap_or(cores);
+        let cancel = Cancel::new();
         let job = Job::new().threads(threads).backend(backend);
-        let follower = Follower::open(&config, job, metrics.clone())?;
+        let (publisher, followed) = follow::open(&config, job, &cancel)?;
+        let metrics = Arc::new(Metrics::default());
         let (stop, stopping) = watch::channel(());
-        let shared = Arc::new(Shared {
+        let state = Arc::new(State {
             config: config.clone(),
-            network: follower.network(),
-            upstream,
-            view: follower.view(),
-            rounds: follower.rounds(),
-            stopping,
-            scheduler: Scheduler::start(threads, backend, matcher, metrics.clone())
-                .map_err(Error::new)?,
+            followed,
+            scheduler: Scheduler::start(threads, backend, matcher, metrics.clone())?,
+            quotas: Quotas::new(&config.limits),
             metrics,
-            upstream_is_down: false.into(),
+            stopping,
         });
-        announce(&shared);
+        announce(&state);
+
+        // Each protocol is a function from an accepted stream to a future, given to `listen`.
+        let mut listeners = JoinSet::new();
+        let electrum = Arc::new(electrum::Service::new(state.clone(), upstream));
+        for (sockets, identity) in [(tcp_sockets, None), (tls_sockets, identity.clone())] {
+            for socket in sockets {
+                let (service, identity) = (electrum.clone(), identity.clone());
+                listeners.spawn(listen(socket, state.stopping.clone(), move |stream, peer| {
+                    electrum::serve(stream, peer, identity.clone(), service.clone())
+                }));
+            }
+        }
+        for socket in metrics_sockets {
+            let state = state.clone();
+            listeners.spawn(listen(socket, state.stopping.clone(), move |stream, _| {
+                monitoring::serve(stream, state.clone())
+            }));
+        }
+        runtime.spawn(electrum::watch_upstream(electrum));
+        if let Some(zmq) = zmq {
+            runtime.spawn(zmq.run(state.followed.handle.clone(), state.metrics.clone()));
+        }
+        drop(context);
 
         let serve = move || {
-            let (door, mut tasks) = (Arc::new(Door::default()), JoinSet::new());
-            for (socket, service) in listeners {
-                let listen = listener::listen(socket, service, door.clone(), shared.clone());
-                tasks.spawn_on(listen, runtime.handle());
-            }
-            runtime.block_on(tasks.join_all());
+            runtime.block_on(listeners.join_all());
             // A name look-up for the upstream server may still be blocking.
             runtime.shutdown_timeout(Duration::from_secs(1));
         };
-        let mut server =
-            Self { config, stop: Some(stop), cancel: follower.cancel(), threads: vec![] };
+        let mut server = Self { config, identity, stop: Some(stop), cancel, threads: vec![] };
         let named = |name: &str| thread::Builder::new().name(name.into());
-        server.threads.push(named("connections").spawn(serve).map_err(Error::new)?);
-        server.threads.push(named("follower").spawn(|| follower.run()).map_err(Error::new)?);
+        server.threads.push(named("connections").spawn(serve)?);
+        server.threads.push(named("follower").spawn(|| publisher.run())?);
         Ok(server)
+    }
+
+    /// Reads the certificate and its key again, for new connections, and logs the outcome. After a
+    /// fault the old ones stay in use.
+    pub fn reload_certificate(&self) -> Result<(), Error> {
+        let Some(identity) = &self.identity else { return Ok(()) };
+        let reloaded = identity.reload();
+        match &reloaded {
+            Ok(()) => info!("reloaded the certificate"),
+            Err(fault) => error!("keeping the old certificate: {fault}"),
+        }
+        reloaded
     }
 
     /// Where it listens for plain TCP, with any port 0 replaced by the real one.
@@ -164,10 +159,7 @@ impl Drop for Server {
         let mut threads = self.threads.drain(..);
         threads.next().map(JoinHandle::join);
         self.cancel.cancel();
-        for follower in threads {
-            follower.thread().unpark();
-            _ = follower.join();
-        }
+        threads.next().map(JoinHandle::join);
         info!("stopped");
     }
 }
@@ -193,40 +185,11 @@ fn engine(name: Option<&str>) -> Result<(Backend, Arc<dyn Matcher>), Error> {
     Ok((backend, Arc::new(Scanner::new(backend))))
 }
 
-fn bind_all(config: &mut Config) -> Result<Vec<(TcpListener, Service)>, Error> {
-    let mut wanted: Vec<_> = config.listen.iter_mut().map(|at| (at, Service::Tcp)).collect();
-    if let (Some(cert), Some(key)) = (&config.tls_cert, &config.tls_key) {
-        let tls = listener::tls(cert, key)?;
-        wanted.extend(config.tls_listen.iter_mut().map(|at| (at, tls.clone())));
-    }
-    wanted.extend(config.metrics.iter_mut().map(|at| (at, Service::Metrics)));
-    let bound = wanted.into_iter().map(|(address, service)| match bind(address) {
-        Ok(listener) => Ok((listener, service)),
-        Err(error) => Err(Error::at(format!("cannot listen on {address}"), error)),
-    });
-    bound.collect()
-}
-
-fn bind(address: &mut SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    if address.is_ipv6() {
-        // So that `0.0.0.0` and `[::]` can both be listed, on every system.
-        socket2::SockRef::from(&socket).set_only_v6(true)?;
-    }
-    // On Windows this would let another program take the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(*address)?;
-    *address = socket.local_addr()?;
-    socket.listen(1024)
-}
-
-fn announce(shared: &Shared) {
-    let (config, chain) = (&shared.config, shared.view.borrow().chain.clone());
-    match chain.index.heights().map(|heights| heights.into_inner()) {
-        Some((first, last)) => {
-            info!("the {} index holds heights {first} to {last}", shared.network)
-        }
-        None => info!("the {} index is empty so far", shared.network),
+fn announce(State { config, followed, .. }: &State) {
+    let network = followed.network;
+    match followed.view().chain.heights().map(|heights| heights.into_inner()) {
+        Some((first, last)) => info!("the {network} index holds heights {first} to {last}"),
+        None => info!("the {network} index is empty so far"),
     }
     for address in &config.listen {
         info!("listening on tcp://{address}");

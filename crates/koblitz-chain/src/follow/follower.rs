@@ -120,13 +120,16 @@ impl Follower {
 
     /// Polls twice a second until the job is cancelled, which is no error, or `events` fails.
     pub fn run(&mut self, mut events: impl FnMut(ChainEvent) -> Result<()>) -> Result<()> {
+        let mut is_failing = false;
         loop {
             let mut has_refused = false;
             let result = self.poll(|event| events(event).inspect_err(|_| has_refused = true));
+            let had_failed = std::mem::replace(&mut is_failing, result.is_err());
             match result {
                 Err(error) if has_refused => return Err(error),
                 _ if self.job.cancel.is_cancelled() => return Ok(()),
                 Err(error) => events(ChainEvent::Fault(&error))?,
+                Ok(()) if had_failed => events(ChainEvent::Recovered)?,
                 Ok(()) => {}
             }
             if self.handle.pause(&self.job.cancel).is_err() {

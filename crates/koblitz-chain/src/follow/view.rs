@@ -55,6 +55,8 @@ pub enum ChainEvent<'a> {
     Note(&'a str),
     /// A round of [`run`](crate::Follower::run) failed, and the next will try again.
     Fault(&'a Error),
+    /// A round has worked after one that failed.
+    Recovered,
 }
 
 /// Takes a follower's events.

@@ -19,11 +19,21 @@ pub struct Args {
     /// mainnet, testnet3, testnet4, signet or regtest [default: the wallet file's]
     #[arg(long, value_name = "NAME")]
     network: Option<koblitz_chain::Network>,
+    /// Print a regtest address that starts with sprt, as Sparrow does, instead of tsp
+    #[arg(long)]
+    sprt: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let named = NamedWallet::from_file(&args.wallet, args.label)?;
-    let network = args.network.map(koblitz_chain::Network::addresses).or(named.network());
+    let network = match (args.sprt, args.network) {
+        (true, None | Some(koblitz_chain::Network::Regtest)) => Some(Network::Regtest),
+        (true, Some(other)) => {
+            let cause = format!("--sprt is for regtest, not {other}");
+            return Err(Error::new(ErrorKind::Mismatch, cause));
+        }
+        (false, chosen) => chosen.map(koblitz_chain::Network::addresses).or(named.network()),
+    };
     let network = network.unwrap_or_else(|| {
         note("the wallet file names no network, so this address is for mainnet; see --network");
         Network::Mainnet

@@ -1,8 +1,9 @@
 //! `koblitz serve`
 
-use std::fmt::Display;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::ValueHint;
@@ -26,7 +27,7 @@ pub struct Args {
     /// An IP:PORT for TLS; may be repeated
     #[arg(long, value_name = "ADDR")]
     tls_listen: Vec<SocketAddr>,
-    /// The certificate chain, in PEM
+    /// The certificate chain, in PEM. SIGHUP loads it again
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM
@@ -38,9 +39,15 @@ pub struct Args {
     /// A file with the node's RPC `user:password`, such as its .cookie
     #[arg(long, value_name = "FILE")]
     cookie: Option<PathBuf>,
-    /// Pass all other methods to this Electrum server, as in tcp://127.0.0.1:60001
+    /// The node's zmqpubsequence address, as in tcp://127.0.0.1:28332 [default: poll the node]
+    #[arg(long, value_name = "URL")]
+    zmq: Option<String>,
+    /// Pass all other methods to this Electrum server, as in tcp://127.0.0.1:60001 or ssl://HOST:PORT
     #[arg(long, value_name = "URL")]
     electrum: Option<String>,
+    /// That server's own certificate, in PEM [default: trust the system's authorities]
+    #[arg(long, value_name = "FILE")]
+    electrum_cert: Option<PathBuf>,
     /// The network, for an index that does not name its own
     #[arg(long, value_name = "NAME")]
     network: Option<Network>,
@@ -65,18 +72,25 @@ pub fn run(args: Args) -> Result<()> {
         .with_max_level(args.log)
         .init();
     let stop = super::index::cancel_on_signal()?;
-    let server = args.into_config().and_then(Server::start).map_err(fault)?;
+    let config = args.into_config()?;
+    let must_reload = Arc::new(AtomicBool::new(false));
+    #[cfg(unix)]
+    if config.tls_cert.is_some() {
+        signal_hook::flag::register(signal_hook::consts::SIGHUP, must_reload.clone())?;
+    }
+    let server = Server::start(config)?;
     while !stop.is_cancelled() {
         if !server.is_running() {
-            return Err(fault("one of the server's threads has failed"));
+            let cause = "one of the server's threads has failed";
+            return Err(Error::new(ErrorKind::Unavailable, cause));
+        }
+        if must_reload.swap(false, Ordering::Relaxed) {
+            // It logs the outcome, and a fault leaves the old certificate in use.
+            _ = server.reload_certificate();
         }
         std::thread::sleep(Duration::from_millis(100));
     }
     Ok(())
-}
-
-fn fault(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Unavailable, cause)
 }
 
 impl Args {
@@ -93,7 +107,9 @@ impl Args {
         config.tls_key = self.tls_key.or(config.tls_key);
         config.node = self.node.or(config.node);
         config.cookie = self.cookie.or(config.cookie);
+        config.zmq = self.zmq.or(config.zmq);
         config.electrum = self.electrum.or(config.electrum);
+        config.electrum_cert = self.electrum_cert.or(config.electrum_cert);
         config.network = self.network.or(config.network);
         config.metrics = self.metrics.or(config.metrics);
         config.threads = self.threads.map(usize::from).or(config.threads);

@@ -142,6 +142,21 @@ fn a_wallets_name_cannot_become_a_formula() {
 }
 
 #[test]
+fn a_regtest_address_starts_with_sprt_on_request_and_is_read_back() {
+    let address = |file: &std::path::Path| koblitz("address --wallet").arg(file);
+    let (bundled, plain) = (regtest("wallet.json"), field("address") + "\n");
+    assert_eq!(address(&bundled).words("--network regtest").ok().out, plain);
+    let sprt = address(&bundled).words("--sprt").ok().out;
+    assert_eq!(sprt[..54], plain[..53].replace("tsp1", "sprt1"));
+
+    let scratch = Scratch::new();
+    let file = scratch.write("sparrow.json", wallet(json!({"address": sprt.trim()})));
+    let run = scan_for(&file, regtest("")).ok();
+    assert!(run.payments() == expected_payments() && !run.err.contains("another network"));
+    assert_eq!(address(&file).ok().out, sprt);
+}
+
+#[test]
 fn addresses_follow_the_files_network_and_warn_of_unscanned_labels() {
     let address = |file: &std::path::Path| koblitz("address --wallet").arg(file);
     let (bundled, scratch) = (regtest("wallet.json"), Scratch::new());

@@ -1,7 +1,8 @@
 //! Runs all scans on shared passes.
 //!
-//! Short scans, among them new blocks and the mempool, have a queue and threads of their own, so
-//! they never wait for a pass of a long one. The operating system divides the cores between the two.
+//! Each [`Class`] of scan has a queue and threads of its own, so none waits for another's pass.
+//! While a live scan is waiting, no other pass starts. Otherwise the operating system divides the
+//! cores.
 
 mod queue;
 mod spans;
@@ -19,25 +20,51 @@ use koblitz_chain::{ErrorKind, Job, NamedWallet};
 use tokio::sync::Notify;
 use tracing::error;
 
-use crate::lock;
-use crate::metrics::{Held, Metrics};
-pub use queue::{Failed, Report};
+use crate::count::Held;
+use crate::lock::lock;
+use crate::metrics::Metrics;
+pub use queue::{Failed, HELD_ENTRIES, Report};
 use queue::{Pass, Queue};
 pub use store::{Entry, Store};
 
+/// The most rows in a live scan: several full blocks. More is a backlog, as after an outage.
+const LIVE_ROWS: u64 = 50_000;
 /// The most rows in a short scan: a wallet's usual catch-up of 100 mainnet blocks has fewer.
 const SHORT_ROWS: u64 = 250_000;
 /// Enough that opening the index's files for each pass costs under 1%.
 const PASS_ROWS: usize = 16_384;
 
-struct Lane {
-    queue: Mutex<Queue>,
-    work: Condvar,
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    /// New blocks and mempool rows, for wallets whose history is complete.
+    Live,
+    Short,
+    Long,
+}
+
+const CLASSES: [(Class, &str); 3] =
+    [(Class::Live, "live scans"), (Class::Short, "short scans"), (Class::Long, "long scans")];
+
+struct Queues {
+    by_class: [Queue; 3],
+    is_closed: bool,
+}
+
+impl Queues {
+    fn of(&mut self, class: Class) -> &mut Queue {
+        &mut self.by_class[class as usize]
+    }
+}
+
+/// What the workers share.
+struct Board {
+    queues: Mutex<Queues>,
+    /// For each class, told when one of its workers may have something to do.
+    work: [Condvar; 3],
 }
 
 pub struct Scheduler {
-    short: Arc<Lane>,
-    long: Arc<Lane>,
+    board: Arc<Board>,
     workers: Vec<JoinHandle<()>>,
     metrics: Arc<Metrics>,
 }
@@ -50,62 +77,81 @@ impl Scheduler {
         metrics: Arc<Metrics>,
     ) -> io::Result<Self> {
         let pass_rows = PASS_ROWS.max(matcher.batch_rows()) as u64;
-        let lane = || Lane { queue: Queue::new(threads, pass_rows).into(), work: Condvar::new() };
-        let mut this = Self { short: lane().into(), long: lane().into(), workers: vec![], metrics };
+        let by_class = CLASSES.map(|_| Queue::new(threads, pass_rows));
+        let queues = Mutex::new(Queues { by_class, is_closed: false });
+        let board = Arc::new(Board { queues, work: Default::default() });
+        let mut this = Self { board, workers: vec![], metrics };
         let job = Job::new().threads(1).backend(backend).matcher(matcher);
-        for (name, lane) in [("short scans", &this.short), ("long scans", &this.long)] {
+        for (class, name) in CLASSES {
             for _ in 0..threads {
-                let (lane, job, metrics) = (lane.clone(), job.clone(), this.metrics.clone());
-                let work = move || lane.work(&job, &metrics);
+                let (board, job, metrics) = (this.board.clone(), job.clone(), this.metrics.clone());
+                let work = move || board.work(class, &job, &metrics);
                 this.workers.push(thread::Builder::new().name(name.into()).spawn(work)?);
             }
         }
         Ok(this)
     }
 
-    /// Starts to scan `span` of `store`.
-    pub fn ride(&self, store: Store, span: Range<u64>, wallet: Arc<NamedWallet>) -> Ride {
-        let (rows, news) = (store.rows(span.clone()), Arc::new(Notify::new()));
-        let lane = if rows <= SHORT_ROWS { &self.short } else { &self.long };
-        let id = lock(&lane.queue).add(store, span, wallet, news.clone());
-        lane.work.notify_one();
-        Ride { lane: lane.clone(), id, news, rows, _counted: self.metrics.scans.hold(1) }
+    /// Starts to scan `span` of `store`. `news` is told whenever a pass of it has ended.
+    pub fn scan(
+        &self,
+        store: Store,
+        span: Range<u64>,
+        wallet: Arc<NamedWallet>,
+        is_live: bool,
+        news: Arc<Notify>,
+    ) -> Scan {
+        let rows = store.rows(span.clone());
+        let class = match rows {
+            ..=LIVE_ROWS if is_live => Class::Live,
+            ..=SHORT_ROWS => Class::Short,
+            _ => Class::Long,
+        };
+        let id = lock(&self.board.queues).of(class).add(store, span.clone(), wallet, news);
+        self.board.wake();
+        let _counted = self.metrics.scans.hold(1);
+        Scan { board: self.board.clone(), class, id, span, rows, _counted }
     }
 }
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        for lane in [&self.short, &self.long] {
-            lock(&lane.queue).is_closed = true;
-            lane.work.notify_all();
-        }
+        lock(&self.board.queues).is_closed = true;
+        self.board.work.iter().for_each(Condvar::notify_all);
         for worker in self.workers.drain(..) {
             _ = worker.join();
         }
     }
 }
 
-impl Lane {
-    fn next_pass(&self) -> Option<Pass> {
-        let mut queue = lock(&self.queue);
-        while !queue.is_closed {
-            if let Some(pass) = queue.next_pass() {
+impl Board {
+    /// Wakes a worker of each class, since a change to the live queue may free the others.
+    fn wake(&self) {
+        self.work.iter().for_each(Condvar::notify_one);
+    }
+
+    fn next_pass(&self, class: Class) -> Option<Pass> {
+        let mut queues = lock(&self.queues);
+        while !queues.is_closed {
+            let must_yield = class != Class::Live && queues.of(Class::Live).has_work();
+            if !must_yield && let Some(pass) = queues.of(class).next_pass() {
                 // There may be more.
-                self.work.notify_one();
+                self.wake();
                 return Some(pass);
             }
-            queue = self.work.wait(queue).unwrap_or_else(PoisonError::into_inner);
+            queues = self.work[class as usize].wait(queues).unwrap_or_else(PoisonError::into_inner);
         }
         None
     }
 
-    fn work(&self, job: &Job, metrics: &Metrics) {
-        while let Some(Pass { store, span, wallets, seats }) = self.next_pass() {
-            let scan = || store.scan(job, span, &wallets, || lock(&self.queue).wants(&seats));
+    fn work(&self, class: Class, job: &Job, metrics: &Metrics) {
+        while let Some(Pass { store, span, wallets, parts }) = self.next_pass(class) {
+            let is_wanted = || lock(&self.queues).of(class).wants(&parts);
+            let scan = || store.scan(job, span, &wallets, is_wanted);
             let entries = match catch_unwind(AssertUnwindSafe(scan)) {
                 Ok(Ok((entries, rows))) => {
                     metrics.rows.add(rows);
-                    metrics.wallet_rows.add(rows * seats.len() as u64);
+                    metrics.wallet_rows.add(rows * parts.len() as u64);
                     Some(entries)
                 }
                 Ok(Err(fault)) if fault.kind() == ErrorKind::Cancelled => None,
@@ -118,39 +164,37 @@ impl Lane {
                     None
                 }
             };
-            lock(&self.queue).finish(&seats, entries.as_deref());
+            lock(&self.queues).of(class).finish(&parts, entries.as_deref());
+            self.wake();
         }
     }
 }
 
 /// One wallet's scan of one span. Dropping it cancels the work.
-pub struct Ride {
-    lane: Arc<Lane>,
+pub struct Scan {
+    board: Arc<Board>,
+    class: Class,
     id: u64,
-    news: Arc<Notify>,
+    pub span: Range<u64>,
     /// About how many rows there are in all.
     pub rows: u64,
     _counted: Held,
 }
 
-impl Ride {
-    /// Returns once a pass has ended since the last call.
-    pub async fn news(&self) {
-        self.news.notified().await;
-    }
-
+impl Scan {
     pub fn report(&self) -> Result<Report, Failed> {
-        let report = lock(&self.lane.queue).report(self.id)?;
+        let report = lock(&self.board.queues).of(self.class).report(self.id)?;
         if !report.entries.is_empty() {
-            // The rider may have been held back until it took these.
-            self.lane.work.notify_one();
+            // The scan may have been held back until these were taken.
+            self.board.wake();
         }
         Ok(report)
     }
 }
 
-impl Drop for Ride {
+impl Drop for Scan {
     fn drop(&mut self) {
-        lock(&self.lane.queue).remove(self.id);
+        lock(&self.board.queues).of(self.class).remove(self.id);
+        self.board.wake();
     }
 }

@@ -1,9 +1,9 @@
 //! Decides which rows are scanned next, and for whom.
 //!
-//! The rider that has waited longest leads: a pass takes its lowest rows that are still to do.
-//! Every rider that needs those rows too comes along, and that counts as its turn. So a late
-//! arrival joins a scan where it is and fetches the start afterwards, riders with nothing in common
-//! take turns, and nobody starves.
+//! The request that has waited longest leads: a pass takes its lowest rows that are still to do.
+//! Every request that needs those rows too comes along, and that counts as its turn. So a late
+//! arrival joins a scan where it is and fetches the start afterwards, requests with nothing in
+//! common take turns, and nobody starves.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,14 +15,18 @@ use tokio::sync::Notify;
 use super::spans::Spans;
 use super::store::{Entry, Store};
 
-/// Sharing gains little beyond the first number of wallets; the second bounds a pass's duration.
+/// Sharing gains little beyond the first number of wallets in a pass, and the second is the most.
 const WALLETS: Range<usize> = 32..256;
+/// A pass aims at the work of this many wallets on the most rows. It takes up to twice that, since
+/// a block cannot be divided.
+const FULL_PASS_WALLETS: u64 = 8;
 /// Fewer rows than this are not worth a pass of their own.
 const FEWEST_ROWS: u64 = 2048;
-/// A rider that holds more entries than this is scanned no faster than it takes them.
-const HELD_ENTRIES: usize = 4096;
+/// A request that holds more entries than this is scanned no faster than they are taken.
+pub const HELD_ENTRIES: usize = 4096;
 
-pub struct Rider {
+/// One wallet's scan of one span.
+struct Request {
     store: Store,
     wallet: Arc<NamedWallet>,
     end: u64,
@@ -38,11 +42,15 @@ pub struct Rider {
     news: Arc<Notify>,
 }
 
-impl Rider {
-    /// How many entries have nothing unfinished before them.
+impl Request {
+    /// The position below which nothing is unfinished.
+    fn frontier(&self) -> u64 {
+        self.unfinished.first().map_or(self.end, |span| span.start)
+    }
+
+    /// How many entries lie below the frontier.
     fn ready(&self) -> usize {
-        let frontier = self.unfinished.first().map_or(self.end, |span| span.start);
-        self.found.partition_point(|entry| entry.position < frontier)
+        self.found.partition_point(|entry| entry.position < self.frontier())
     }
 
     fn is_full(&self) -> bool {
@@ -54,38 +62,38 @@ impl Rider {
     }
 }
 
-/// Rows to scan for several riders at once.
+/// Rows to scan for several requests at once.
 pub struct Pass {
     pub store: Store,
     pub span: Range<u64>,
     pub wallets: Vec<Arc<NamedWallet>>,
-    /// For each wallet, its rider and the part of `span` that it wants.
-    pub seats: Vec<(u64, Range<u64>)>,
+    /// For each wallet, its request and the part of `span` that it wants.
+    pub parts: Vec<(u64, Range<u64>)>,
 }
 
-/// What a rider can be told.
+/// How far a request has come.
 pub struct Report {
     /// The next entries, in order.
     pub entries: Vec<Entry>,
+    /// All entries below this position have now been reported.
+    pub frontier: u64,
     pub rows_done: u64,
-    pub is_done: bool,
 }
 
 /// A scan failed. The cause is in the log.
 pub struct Failed;
 
 pub struct Queue {
-    riders: BTreeMap<u64, Rider>,
-    /// Numbers both riders and turns.
+    requests: BTreeMap<u64, Request>,
+    /// Numbers both requests and turns.
     clock: u64,
     threads: usize,
     pass_rows: u64,
-    pub is_closed: bool,
 }
 
 impl Queue {
     pub fn new(threads: usize, pass_rows: u64) -> Self {
-        Self { riders: BTreeMap::new(), clock: 0, threads, pass_rows, is_closed: false }
+        Self { requests: BTreeMap::new(), clock: 0, threads, pass_rows }
     }
 
     pub fn add(
@@ -95,101 +103,142 @@ impl Queue {
         wallet: Arc<NamedWallet>,
         news: Arc<Notify>,
     ) -> u64 {
-        // Level with those in the last pass, so that it can join their next one.
-        let turn = self.riders.values().map(|rider| rider.turn).max().unwrap_or(self.clock);
-        let (end, waiting) = (span.end, Spans::new(span));
-        let (unfinished, found) = (waiting.clone(), vec![]);
-        let (rows_done, has_failed) = (0, false);
-        let rider = Rider {
+        let request = Request {
             store,
             wallet,
-            end,
-            waiting,
-            unfinished,
-            found,
-            rows_done,
-            has_failed,
-            turn,
+            end: span.end,
+            waiting: Spans::new(span.clone()),
+            unfinished: Spans::new(span),
+            found: vec![],
+            rows_done: 0,
+            has_failed: false,
+            // Level with those in the last pass, so that it can join their next one.
+            turn: self.requests.values().map(|request| request.turn).max().unwrap_or(self.clock),
             news,
         };
         self.clock += 1;
-        self.riders.insert(self.clock, rider);
+        self.requests.insert(self.clock, request);
         self.clock
     }
 
     pub fn remove(&mut self, id: u64) {
-        self.riders.remove(&id);
+        self.requests.remove(&id);
     }
 
-    pub fn wants(&self, seats: &[(u64, Range<u64>)]) -> bool {
-        !self.is_closed && seats.iter().any(|(id, _)| self.riders.contains_key(id))
+    pub fn wants(&self, parts: &[(u64, Range<u64>)]) -> bool {
+        parts.iter().any(|(id, _)| self.requests.contains_key(id))
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.requests.values().any(Request::can_lead)
     }
 
     pub fn next_pass(&mut self) -> Option<Pass> {
-        let able = self.riders.iter().filter(|(_, rider)| rider.can_lead());
-        let (&leader_id, leader) = able.min_by_key(|(id, rider)| (rider.turn, **id))?;
-        let (store, lowest) = (leader.store.clone(), leader.waiting.first()?);
-        // Passes shrink towards the end, so that all threads finish together.
-        let share = store.rows(lowest.clone()) / self.threads as u64;
-        let is_crowded = self.riders.len() > WALLETS.start * self.threads;
-        let rows =
-            if is_crowded { self.pass_rows } else { share.clamp(FEWEST_ROWS, self.pass_rows) };
-        let span = store.cut(lowest, rows);
+        let able = self.requests.iter().filter(|(_, request)| request.can_lead());
+        let (&leader_id, leader) = able.min_by_key(|(id, request)| (request.turn, **id))?;
+        let store = leader.store.clone();
+        let (span, room) = self.size(&store, leader.waiting.first()?);
 
-        let room = self.riders.len().div_ceil(self.threads).clamp(WALLETS.start, WALLETS.end);
-        let mut seats: Vec<_> = (self.riders.iter())
-            .filter(|(id, rider)| **id == leader_id || !(rider.has_failed || rider.is_full()))
-            .filter_map(|(&id, rider)| {
-                let part = rider.waiting.overlap(&span)?;
-                // A rider pays for the whole pass, so it should need much of it.
+        let mut joining: Vec<_> = (self.requests.iter())
+            .filter(|(id, request)| **id == leader_id || !(request.has_failed || request.is_full()))
+            .filter_map(|(&id, request)| {
+                let part = request.waiting.overlap(&span)?;
+                // A request pays for the whole pass, so it should need much of it.
                 let is_worthwhile = 2 * (part.end - part.start) >= span.end - span.start;
-                (is_worthwhile && store.stands_for(&rider.store, part.end)).then_some((
-                    (id != leader_id, rider.turn),
-                    id,
-                    part,
-                ))
+                let order = (id != leader_id, request.turn);
+                (is_worthwhile && store.stands_for(&request.store, part.end))
+                    .then_some((order, id, part))
             })
             .collect();
-        seats.sort_by_key(|(order, ..)| *order);
-        seats.truncate(room);
+        joining.sort_by_key(|(order, ..)| *order);
+        joining.truncate(room);
 
         self.clock += 1;
-        let mut pass = Pass { store, span, wallets: vec![], seats: vec![] };
-        for (_, id, part) in seats {
-            let rider = self.riders.get_mut(&id)?;
-            rider.waiting.remove(&part);
-            rider.turn = self.clock;
-            pass.wallets.push(rider.wallet.clone());
-            pass.seats.push((id, part));
+        let mut pass = Pass { store, span, wallets: vec![], parts: vec![] };
+        for (_, id, part) in joining {
+            let request = self.requests.get_mut(&id)?;
+            request.waiting.remove(&part);
+            request.turn = self.clock;
+            pass.wallets.push(request.wallet.clone());
+            pass.parts.push((id, part));
         }
         Some(pass)
     }
 
-    /// Hands out each seat's entries, or the news that the pass failed.
-    pub fn finish(&mut self, seats: &[(u64, Range<u64>)], entries: Option<&[Vec<Entry>]>) {
-        for (seat, (id, part)) in seats.iter().enumerate() {
-            let Some(rider) = self.riders.get_mut(id) else { continue };
+    /// The start of `wanted` that the next pass takes, and how many wallets it has room for.
+    fn size(&self, store: &Store, wanted: Range<u64>) -> (Range<u64>, usize) {
+        let count = self.requests.len();
+        let wallets = count.div_ceil(self.threads).clamp(WALLETS.start, WALLETS.end).min(count);
+        let pairs = FULL_PASS_WALLETS * self.pass_rows;
+        let mut rows = self.pass_rows.min(pairs / wallets as u64);
+        if count <= WALLETS.start * self.threads {
+            // Passes shrink towards the end, so that all threads finish together.
+            rows = rows.min(FEWEST_ROWS.max(store.rows(wanted.clone()) / self.threads as u64));
+        }
+        let span = store.cut(wanted, rows);
+        let room = 2 * pairs / store.rows(span.clone()).max(1);
+        (span, wallets.min(room as usize).max(1))
+    }
+
+    /// Hands out each part's entries, or the news that the pass failed.
+    pub fn finish(&mut self, parts: &[(u64, Range<u64>)], entries: Option<&[Vec<Entry>]>) {
+        for (place, (id, part)) in parts.iter().enumerate() {
+            let Some(request) = self.requests.get_mut(id) else { continue };
             match entries {
                 Some(entries) => {
-                    let wanted = entries[seat].iter().filter(|e| part.contains(&e.position));
-                    let at = rider.found.partition_point(|entry| entry.position < part.start);
-                    rider.found.splice(at..at, wanted.copied());
-                    rider.unfinished.remove(part);
-                    rider.rows_done += rider.store.rows(part.clone());
+                    let wanted = entries[place].iter().filter(|e| part.contains(&e.position));
+                    let at = request.found.partition_point(|entry| entry.position < part.start);
+                    request.found.splice(at..at, wanted.copied());
+                    request.unfinished.remove(part);
+                    request.rows_done += request.store.rows(part.clone());
                 }
-                None => rider.has_failed = true,
+                None => request.has_failed = true,
             }
-            rider.news.notify_one();
+            request.news.notify_one();
         }
     }
 
     pub fn report(&mut self, id: u64) -> Result<Report, Failed> {
-        let rider = self.riders.get_mut(&id).filter(|rider| !rider.has_failed).ok_or(Failed)?;
-        let entries = rider.found.drain(..rider.ready()).collect();
-        Ok(Report {
-            entries,
-            rows_done: rider.rows_done,
-            is_done: rider.unfinished.first().is_none(),
-        })
+        let request = self.requests.get_mut(&id).filter(|found| !found.has_failed).ok_or(Failed)?;
+        let entries = request.found.drain(..request.ready()).collect();
+        Ok(Report { entries, frontier: request.frontier(), rows_done: request.rows_done })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use koblitz::SecretKey;
+    use koblitz::silent_payments::Wallet;
+    use koblitz_chain::{Batch, Follower, Hash256, IndexWriter, Job, Output, Source};
+
+    use super::*;
+
+    #[test]
+    fn a_pass_is_bounded_in_rows_times_wallets() {
+        const PASS_ROWS: u64 = 1024;
+        let key = SecretKey::from_secret_bytes([1; 32]).unwrap();
+        let (tweak, mut batch) = (key.public_key().serialize(), Batch::new());
+        for row in 0..3000 {
+            let output = Output::new([7; 32], None, None);
+            batch.push(Hash256::from_wire([0; 32]), Some(row / 300), tweak, [output]);
+        }
+        let (dir, job) = (tempfile::tempdir().unwrap(), Job::new());
+        let mut source = Source::from_batches([Ok(batch)]);
+        IndexWriter::open(dir.path()).unwrap().update(&mut source, &job, |_| {}).unwrap();
+        let store =
+            Store::Chain(Follower::of_index(dir.path(), &job).unwrap().view().chain.clone());
+        let wallet = Wallet::new(key.clone(), key.public_key(), []).unwrap();
+        let wallet = Arc::new(NamedWallet::new("", wallet));
+
+        for wallets in [1, 20, 300] {
+            let mut queue = Queue::new(2, PASS_ROWS);
+            for _ in 0..wallets {
+                queue.add(store.clone(), 0..10, wallet.clone(), Arc::default());
+            }
+            let passes = std::iter::from_fn(|| queue.next_pass());
+            let pairs = Vec::from_iter(passes.map(|p| store.rows(p.span) * p.parts.len() as u64));
+            assert_eq!(pairs.iter().sum::<u64>(), 3000 * wallets);
+            assert!(pairs.iter().all(|&pairs| pairs <= 2 * FULL_PASS_WALLETS * PASS_ROWS));
+        }
     }
 }

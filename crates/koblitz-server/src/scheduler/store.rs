@@ -1,12 +1,9 @@
 //! Rows by position: a chain's by height, and a mempool's by order of arrival.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use koblitz_chain::{Error, ErrorKind, Hash256, Job, NamedWallet, Result, Source};
-
-use crate::chain::{Chain, Pool, batch};
+use koblitz_chain::{Chain, Error, ErrorKind, Hash256, Job, Mempool, NamedWallet, Result, Source};
 
 /// A transaction that pays a wallet.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +16,7 @@ pub struct Entry {
 #[derive(Clone)]
 pub enum Store {
     Chain(Arc<Chain>),
-    Pool(Arc<Pool>),
+    Mempool(Arc<Mempool>),
 }
 
 impl Store {
@@ -28,9 +25,10 @@ impl Store {
         match self {
             _ if span.is_empty() => 0,
             Self::Chain(chain) => {
-                chain.index.estimate_rows(span.start as u32..=span.end as u32 - 1)
+                let heights = span.start as u32..=span.end as u32 - 1;
+                chain.index().map_or(0, |index| index.estimate_rows(heights))
             }
-            Self::Pool(pool) => pool.rows(span).len() as u64,
+            Self::Mempool(mempool) => mempool.count(span) as u64,
         }
     }
 
@@ -47,9 +45,11 @@ impl Store {
     /// Whether a scan of this store will do for `other`, at the positions below `end`.
     pub fn stands_for(&self, other: &Self, end: u64) -> bool {
         match (self, other) {
-            (Self::Chain(ours), Self::Chain(theirs)) => end <= ours.fork_with(theirs),
-            // A later pool lacks only rows that have left the mempool.
-            (Self::Pool(_), Self::Pool(_)) => true,
+            (Self::Chain(ours), Self::Chain(theirs)) => {
+                ours.fork_with(theirs).is_none_or(|fork| end <= fork.into())
+            }
+            // A later state lacks only rows that have left the mempool.
+            (Self::Mempool(_), Self::Mempool(_)) => true,
             _ => false,
         }
     }
@@ -63,21 +63,22 @@ impl Store {
         wallets: &[Arc<NamedWallet>],
         is_wanted: impl Fn() -> bool,
     ) -> Result<(Vec<Vec<Entry>>, u64)> {
-        let (mut job, mut numbers) = (job.clone(), HashMap::new());
+        let mut job = job.clone();
         let mut source = match self {
             Self::Chain(chain) => {
                 job = job.from_height(span.start as u32).to_height(span.end as u32 - 1);
-                chain.index.source()
+                chain.index().expect("the server follows into an index").source()
             }
-            Self::Pool(pool) => {
-                numbers.extend(pool.rows(span.clone()).iter().map(|row| (row.txid, row.number)));
-                Source::from_batches([Ok(batch(pool.rows(span)))])
-            }
+            Self::Mempool(mempool) => Source::from_batches([Ok(mempool.batch(span))]),
         };
         let mut entries = vec![Vec::<Entry>::new(); wallets.len()];
         let summary = job.scan(&mut source, wallets, |found, _| {
             for found in found {
-                let position = found.height.map_or_else(|| numbers[&found.txid], u64::from);
+                let position = match self {
+                    Self::Chain(_) => found.height.map(u64::from),
+                    Self::Mempool(mempool) => mempool.number_of(found.txid),
+                };
+                let position = position.expect("the row came from this store");
                 let entry = Entry { position, txid: found.txid, tweak: found.tweak };
                 // A transaction is found once for each output that pays.
                 if entries[found.wallet].last() != Some(&entry) {

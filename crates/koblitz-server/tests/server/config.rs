@@ -65,9 +65,13 @@ fn a_server_that_cannot_work_does_not_start() {
         &|c| c.network = Some(Network::Mainnet),
         "on regtest, but the configuration is on mainnet",
     );
-    refusal(&|c| c.electrum = Some("ssl://127.0.0.1:1".into()), "tcp://HOST:PORT");
+    refusal(&|c| c.electrum = Some("http://127.0.0.1:1".into()), "tcp://HOST:PORT");
+    refusal(&|c| c.electrum = Some("ssl://me:hunter2@127.0.0.1:1".into()), "ssl://HOST:PORT");
+    refusal(&|c| c.electrum_cert = Some("cert.pem".into()), "no ssl:// address");
+    refusal(&|c| c.zmq = Some("tcp://127.0.0.1:1".into()), "no node");
+    refusal(&|c| (c.node, c.zmq) = (Some("x".into()), Some("28332".into())), "zmq: expected");
     refusal(&|c| c.node = Some("http://me:hunter2@127.0.0.1:1".into()), "cookie");
     let dir = tempfile::tempdir().unwrap();
     let table = Table::new(dir.path(), 10, 1);
-    refusal(&|c| c.index = Some(table.dir.clone()), "--network");
+    refusal(&|c| c.index = Some(table.dir.clone()), "the setting `network`");
 }

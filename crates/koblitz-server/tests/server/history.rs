@@ -15,8 +15,7 @@ use crate::support::*;
 fn sparrow_gets_the_whole_history_in_order() {
     let server = serve(|_| {});
     let (subscription, history) = Client::new(&server).scan(wallet(0));
-    let expected =
-        json!({"address": WALLET["address"], "labels": [0, 1, 1001337], "start_height": 0});
+    let expected = json!({"address": address(), "labels": [0, 1, 1001337], "start_height": 0});
     assert_eq!((subscription, history.len()), (expected, 31));
     assert_eq!(history, paid("main", 0..=114));
 }
@@ -62,7 +61,7 @@ fn subscribing_again_keeps_the_lower_start_until_unsubscribed() {
     assert_eq!(client.scan(wallet(111)), first);
     assert_eq!(metric(&server, "subscriptions"), 1);
     let keys = json!([WALLET["scan_priv_key"], WALLET["spend_pub_key"]]);
-    assert_eq!(client.call(UNSUBSCRIBE, keys), WALLET["address"]);
+    assert_eq!(client.call(UNSUBSCRIBE, keys), address());
     assert_eq!(metric(&server, "subscriptions"), 0);
     assert_eq!(client.scan(wallet(111)).1, paid("main", 111..=114));
 }

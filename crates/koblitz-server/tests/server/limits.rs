@@ -6,7 +6,6 @@ use koblitz_server::{Limits, Server};
 use serde_json::{Value, json};
 
 use crate::support::*;
-use crate::upstream::WATCH;
 
 fn limited(change: impl FnOnce(&mut Limits)) -> (Server, Electrum) {
     let upstream = Electrum::start();
@@ -119,7 +118,7 @@ fn request_rate() {
 #[test]
 fn a_client_that_never_greets() {
     let (server, _) = limited(|limits| limits.stall_seconds = 1);
-    assert_sent_away(Client::silent(&server), "1 seconds without server.version");
+    assert_sent_away(Client::silent(&server), "1 seconds without a request");
 }
 
 #[test]
@@ -129,10 +128,10 @@ fn queued_output() {
         (Client::new(&server), json!({"id": 1, "method": "mock.long", "params": [6000]}));
     for _ in 0..2 {
         let batch = client.exchange(json!([long, long]));
-        assert_eq!(batch[0]["result"].as_str().unwrap().len(), 6000);
-        assert_error(&batch[1], -32005, "10000 bytes of queued output");
+        assert_eq!(batch[1]["result"].as_str().unwrap().len(), 6000);
+        assert_error(&batch[0], -32005, "10000 bytes of queued output");
     }
-    client.send(json!({"id": 1, "method": "mock.long", "params": [10_000]}));
+    client.send(json!({"id": 1, "method": "mock.long", "params": [20_000]}));
     assert_sent_away(client, "10000 bytes of queued output");
 }
 

@@ -1,20 +1,15 @@
 //! Following a node.
 
 use koblitz_server::Server;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
-
-fn unconfirmed(mut entries: Vec<Value>) -> Vec<Value> {
-    entries.iter_mut().for_each(|entry| entry["height"] = json!(0));
-    entries
-}
 
 /// Blocks 103 to 107 have every kind of input, and a child of an unconfirmed parent.
 #[test]
 fn a_payment_is_announced_from_the_mempool_and_not_again_when_it_confirms() {
     let (node, home) = (MockNode::start(102), tempfile::tempdir().unwrap());
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let (subscription, history) = client.scan(wallet(0));
     assert!(history.is_empty());
@@ -37,7 +32,7 @@ fn a_payment_is_announced_from_the_mempool_and_not_again_when_it_confirms() {
 fn a_reorg_at_equal_height_is_rescanned_from_the_fork() {
     let (node, home) = (MockNode::start(110), tempfile::tempdir().unwrap());
     node.state().is_on_stale_branch = true;
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let (subscription, history) = client.scan(wallet(0));
     assert_eq!(history, [paid("main", 0..=108), paid("stale", 109..=110)].concat());
@@ -52,7 +47,7 @@ fn a_reorg_at_equal_height_is_rescanned_from_the_fork() {
 fn it_serves_through_a_restart_of_the_node() {
     let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
     let (server, later) =
-        (Server::start(node.config(home.path())).unwrap(), node.transactions(111));
+        (Server::start(following(&node, home.path())).unwrap(), node.transactions(111));
     let mut client = Client::new(&server);
     let (subscription, _) = client.scan(wallet(0));
 
@@ -73,7 +68,7 @@ fn it_serves_through_a_restart_of_the_node() {
 fn a_scan_is_not_complete_before_its_range_is_indexed() {
     let (node, home) = (MockNode::start(104), tempfile::tempdir().unwrap());
     node.state().headers = Some(114);
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     wait_until(|| metric(&server, "index_height") == 104);
     let (mut open_ended, mut ranged) = (Client::new(&server), Client::new(&server));
     let all = open_ended.call(SUBSCRIBE, wallet(0));
@@ -95,7 +90,7 @@ fn an_old_index_is_not_complete_until_the_node_has_answered() {
     let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
     index_into(&home.path().join("index"), koblitz_chain::Job::new().to_height(105));
     node.state().is_down = true;
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let subscription = client.call(SUBSCRIBE, wallet(0));
     wait_until(|| metric(&server, "rows_total") > 0);
@@ -104,27 +99,10 @@ fn an_old_index_is_not_complete_until_the_node_has_answered() {
 }
 
 #[test]
-fn a_payment_is_announced_before_upstream_tells_of_the_spend() {
-    let (node, upstream, home) =
-        (MockNode::start(110), Electrum::start(), tempfile::tempdir().unwrap());
-    let mut config = node.config(home.path());
-    config.electrum = Some(upstream.url.clone());
-    let (server, spend) = (Server::start(config).unwrap(), node.transactions(111));
-    let mut client = Client::new(&server);
-    let (subscription, _) = client.scan(wallet(111));
-
-    let status = json!({"method": "blockchain.scripthash.subscribe", "params": ["00", "spent"]});
-    node.state().mempool = spend;
-    upstream.notify(&status);
-    assert_eq!(client.live(&subscription, 1), unconfirmed(paid("main", 111..=111)));
-    assert_eq!(client.notification(), status);
-}
-
-#[test]
 fn stopping_closes_connections_and_frees_the_index() {
     let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
     for _ in 0..2 {
-        let server = Server::start(node.config(home.path())).unwrap();
+        let server = Server::start(following(&node, home.path())).unwrap();
         let mut client = Client::new(&server);
         assert_eq!(client.scan(wallet(0)).1, paid("main", 0..=114));
         assert!(server.is_running());
@@ -137,14 +115,14 @@ fn stopping_closes_connections_and_frees_the_index() {
 fn a_range_waits_for_the_node_to_confirm_an_old_index() {
     let (node, home) = (MockNode::start(110), tempfile::tempdir().unwrap());
     node.state().is_on_stale_branch = true;
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     wait_until(|| metric(&server, "index_height") == 110);
     drop(server);
 
     let mut state = node.state();
     (state.is_on_stale_branch, state.is_down) = (false, true);
     drop(state);
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let subscription = client.call(SUBSCRIBE, wallet("109-110"));
     wait_until(|| metric(&server, "rows_total") > 0);
@@ -155,7 +133,7 @@ fn a_range_waits_for_the_node_to_confirm_an_old_index() {
 #[test]
 fn a_range_leaves_the_live_subscription_alone_and_frees_its_place() {
     let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let (subscription, _) = client.scan(wallet(106));
     assert_eq!(client.scan(wallet("103-104")).1, paid("main", 103..=104));
@@ -167,7 +145,7 @@ fn a_range_leaves_the_live_subscription_alone_and_frees_its_place() {
 #[test]
 fn a_refused_cookie_shows_in_the_metrics() {
     let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
-    let server = Server::start(node.config(home.path())).unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
     wait_until(|| metric(&server, "mempool_up") == 1);
     node.replay.settings().credentials = "__cookie__:new".into();
     wait_until(|| metric(&server, "mempool_up") == 0);

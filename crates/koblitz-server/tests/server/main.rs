@@ -1,9 +1,12 @@
 //! End-to-end tests over loopback sockets. They wait for events, never for a set time.
 
 mod config;
+mod consistency;
 mod history;
 mod limits;
 mod live;
+#[path = "../../../koblitz-chain/tests/support/mock_node.rs"]
+mod mock_node;
 mod protocol;
 #[path = "../../../koblitz-chain/tests/support/replay.rs"]
 mod replay;

@@ -8,13 +8,11 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn the_version_comes_first_and_is_negotiated() {
+fn the_version_is_negotiated_or_else_the_lowest() {
     let server = serve(|_| {});
-    assert_error(
-        &Client::silent(&server).request("server.ping", json!([])),
-        -32600,
-        "server.version",
-    );
+    let mut hasty = Client::silent(&server);
+    assert_eq!(hasty.scan(wallet(0)).1, paid("main", 0..=114));
+    assert_eq!(hasty.call("server.version", json!(["x", ["1.4", "1.6"]]))[1], "1.4");
     let offer = |params| Client::silent(&server).request("server.version", params);
     for (params, agreed) in [
         (json!(["Sparrow", ["1.3", "1.4.2"]]), "1.4.2"),
@@ -138,10 +136,7 @@ fn bad_parameters_are_named_and_a_key_reaches_no_error_log_or_upstream_server() 
     drop((client, server));
 
     let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
-    assert!(log.contains("scanned a wallet's history") && upstream.state().heard.contains("last"));
-    let everything = [said, log, upstream.state().heard.clone()].concat();
-    assert!(
-        !everything.contains(&key[..12])
-            && !everything.contains(WALLET["address"].as_str().unwrap())
-    );
+    assert!(log.contains("scanned a wallet's history") && upstream.has_heard("last"));
+    let everything = [said, log, upstream.state().heard.concat()].concat();
+    assert!(!everything.contains(&key[..12]) && !everything.contains(address().as_str().unwrap()));
 }

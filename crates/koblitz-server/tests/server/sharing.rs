@@ -108,3 +108,21 @@ fn a_history_larger_than_the_server_holds_at_once_comes_whole() {
     let (server, _) = table.serve();
     assert_eq!(Client::new(&server).scan(keys(1, 0)).1, table.history(1, 0..20));
 }
+
+#[test]
+fn a_new_block_does_not_wait_for_catch_ups() {
+    let dir = tempfile::tempdir().unwrap();
+    let table = Table::new(dir.path(), 20_000, 241);
+    let (server, gate) = table.serve();
+    let mut live = Client::new(&server);
+    let (subscription, _) = live.scan(keys(1, 0));
+    gate.close_after(0);
+    let mut late = Client::new(&server);
+    let catch_up = late.call(SUBSCRIBE, keys(0, 0));
+    gate.wait_until_it_holds(2);
+
+    let entry = table.pay_wallet_1();
+    assert_eq!(live.live(&subscription, 1), [entry]);
+    gate.open(None);
+    assert_eq!(late.history(&catch_up), table.history(0, 0..20));
+}

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use koblitz_server::{Config, Server};
+use serde_json::json;
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, crypto};
 
 use crate::support::*;
@@ -57,11 +58,54 @@ fn a_wrong_key_or_certificate_is_named() {
     for (cert, key, words) in [
         (&good.tls_key, &good.tls_key, "key.pem: it holds no certificate"),
         (&good.tls_cert, &good.tls_cert, "cert.pem: it holds no unencrypted private key"),
-        (&good.tls_cert, &foreign.tls_key, "KeyMismatch"),
+        (&good.tls_cert, &foreign.tls_key, "key.pem: it is not the key of the first certificate"),
     ] {
         let mut config = good.clone();
         (config.tls_cert, config.tls_key) = (cert.clone(), key.clone());
         let error = Server::start(config).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[test]
+fn a_reload_takes_a_new_certificate_and_keeps_the_old_one_after_a_fault() {
+    let dir = tempfile::tempdir().unwrap();
+    let (config, old) = secured(dir.path());
+    let server = Server::start(config).unwrap();
+    let is_trusted_by = |trust: &Arc<ClientConfig>| {
+        let session = ClientConnection::new(trust.clone(), "localhost".try_into().unwrap());
+        session.unwrap().complete_io(&mut Client::socket(server.tls_addresses()[0])).is_ok()
+    };
+    let (_, new) = secured(dir.path());
+    assert!(is_trusted_by(&old) && !is_trusted_by(&new));
+    server.reload_certificate().unwrap();
+    assert!(is_trusted_by(&new) && !is_trusted_by(&old));
+    fs::write(dir.path().join("key.pem"), "").unwrap();
+    assert!(server.reload_certificate().unwrap_err().to_string().contains("key.pem"));
+    assert!(is_trusted_by(&new));
+}
+
+/// The upstream server is another of ours, which passes calls on to the stand-in.
+#[test]
+fn an_upstream_server_over_tls_must_show_the_pinned_certificate() {
+    let (dir, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let ((mut far, _), (foreign, _)) = (secured(dir.path()), secured(other.path()));
+    let upstream = Electrum::start();
+    far.electrum = Some(upstream.url.clone());
+    let pinned = far.tls_cert.clone();
+    let far = Server::start(far).unwrap();
+    let trusting = |cert| {
+        serve(|config| {
+            config.electrum = Some(format!("ssl://{}", far.tls_addresses()[0]));
+            config.electrum_cert = cert;
+        })
+    };
+    let wary = trusting(foreign.tls_cert);
+    wait_until(|| metric(&wary, "upstream_failures_total") > 0);
+    assert_eq!(metric(&wary, "upstream_up") + metric(&far, "requests_total"), 0);
+
+    let near = trusting(pinned);
+    let mut client = Client::new(&near);
+    assert_eq!(client.call("mock.echo", json!([7])), json!([7]));
+    assert_eq!(client.scan(wallet(0)).1, paid("main", 0..=114));
 }

@@ -1,11 +1,9 @@
 //! Passing other methods to an Electrum server.
 
 use koblitz_server::Server;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
-
-pub const WATCH: &str = "blockchain.scripthash.subscribe";
 
 fn proxy() -> (Server, Electrum) {
     let upstream = Electrum::start();
@@ -29,9 +27,8 @@ fn calls_errors_and_notifications_pass_through() {
         {"jsonrpc": "2.0", "id": 0, "error": refusal},
     ]);
     assert_eq!(batch, expected);
-    let header = json!({"method": "blockchain.headers.subscribe", "params": [{"height": 5}]});
-    upstream.notify(&header);
-    assert_eq!(client.notification(), header);
+    upstream.notify("mock.news", json!([5]));
+    assert_eq!(client.notification(), json!({"method": "mock.news", "params": [5]}));
 }
 
 #[test]
@@ -51,31 +48,88 @@ fn silent_payments_are_advertised_whatever_upstream_says() {
     assert_error(&client.request("server.features", json!([])), -32000, "another network");
 }
 
+fn batch(method: &str, params: impl IntoIterator<Item = Value>) -> Value {
+    let request = |(id, params)| json!({"id": id, "method": method, "params": params});
+    params.into_iter().enumerate().map(request).collect()
+}
+
+fn results(batch: Value) -> Vec<Value> {
+    batch.as_array().unwrap().iter().map(|response| response["result"].clone()).collect()
+}
+
 #[test]
-fn a_restart_fails_open_calls_and_then_renews_the_subscriptions() {
-    let ((server, upstream), kept, dropped) = (proxy(), "ab".repeat(32), "cd".repeat(32));
+fn a_batch_stays_a_batch_unless_upstream_cannot_answer_it_as_one() {
+    let (server, upstream) = proxy();
     let mut client = Client::new(&server);
-    client.call("blockchain.headers.subscribe", json!([]));
-    client.call(WATCH, json!({"scripthash": kept}));
-    client.call(WATCH, json!([dropped]));
+    let lines_with = |text| upstream.state().heard.iter().filter(|l| l.contains(text)).count();
+    let params = Vec::from_iter((0..200).map(|n| json!([n])));
+    assert_eq!(results(client.exchange(batch("mock.echo", params.clone()))), params);
+    assert_eq!(lines_with("mock.echo"), 1);
+
+    assert_eq!(results(client.exchange(batch("mock.bulky", params[..2].to_vec()))), ["bulk"; 2]);
+    upstream.state().longest_batch = Some(100);
+    assert_eq!(results(client.exchange(batch("mock.echo", params.clone()))), params);
+}
+
+#[test]
+fn a_restart_delays_calls_and_then_only_what_changed_is_sent() {
+    let (server, upstream) = proxy();
+    let [changed, same, dropped] = ["aa", "bb", "aa0c"].map(|start| format!("{start:0<64}"));
+    let mut client = Client::new(&server);
+    client.call(HEADERS, json!([]));
+    client.scan(wallet(0));
+    client.call(WATCH, json!({"scripthash": changed}));
+    client.exchange(batch(WATCH, [json!([same]), json!([dropped])]));
     client.call("blockchain.scripthash.unsubscribe", json!([dropped]));
     client.send(json!({"id": 5, "method": "mock.ignore"}));
-    wait_until(|| upstream.state().heard.contains("mock.ignore"));
+    wait_until(|| upstream.has_heard("mock.ignore") && metric(&server, "upstream_up") == 1);
 
     upstream.go_down();
-    assert_error(&client.read().unwrap(), -32000, "unavailable");
-    assert_error(&client.request("mock.echo", json!([])), -32000, "unavailable");
+    wait_until(|| metric(&server, "upstream_up") == 0);
+    client.send(json!({"id": 6, "method": "mock.echo", "params": [6]}));
     let mut newcomer = Client::new(&server);
-    assert_eq!(newcomer.scan(wallet(0)).1, paid("main", 0..=114));
+    newcomer.send(json!({"id": 7, "method": HEADERS}));
 
     let mut state = upstream.state();
-    (state.status, state.is_down, state.heard) = ("new".into(), false, String::new());
+    (state.status, state.is_down, state.heard) = ("new".into(), false, vec![]);
     drop(state);
-    let news = [client.notification()["params"].take(), client.notification()["params"].take()];
-    assert!(news.contains(&json!([kept, "new"])) && news.contains(&json!([{"hex": "new"}])));
-    assert_eq!(client.call("mock.echo", json!([1])), json!([1]));
-    assert!(!upstream.state().heard.contains(&dropped));
-    wait_until(|| newcomer.request("mock.echo", json!([2]))["result"] == json!([2]));
+    assert_eq!(client.read().unwrap()["result"], "at last");
+    assert_eq!(client.read().unwrap()["result"], json!([6]));
+    assert_eq!(client.notification()["params"], json!([changed, "new"]));
+    assert_eq!(newcomer.read().unwrap()["result"], tip(114));
+    client.call("mock.echo", json!([]));
+    assert!(client.early.is_empty() && !upstream.has_heard(&dropped));
+    assert!(upstream.state().heard.iter().any(|l| l.contains(&changed) && l.contains(&same)));
+}
+
+#[test]
+fn a_slow_handshake_delays_calls() {
+    let upstream = Electrum::start();
+    upstream.state().is_busy = true;
+    let server = serve(|config| config.electrum = Some(upstream.url.clone()));
+    let mut client = Client::new(&server);
+    client.send(json!({"id": 1, "method": HEADERS}));
+    client.send(json!({"id": 2, "method": "mock.echo", "params": [2]}));
+    client.call("server.ping", json!([]));
+    upstream.state().is_busy = false;
+    assert_eq!(client.read().unwrap()["result"], tip(114));
+    assert_eq!(client.read().unwrap()["result"], json!([2]));
+}
+
+#[test]
+fn a_long_outage_fails_calls_and_holds_payments() {
+    let upstream = Electrum::start();
+    upstream.go_down();
+    let server = serve(|config| {
+        (config.electrum, config.limits.upstream_seconds) = (Some(upstream.url.clone()), 2);
+    });
+    let mut client = Client::new(&server);
+    let subscription = client.call(SUBSCRIBE, wallet(0));
+    assert_error(&client.request("mock.echo", json!([])), -32000, "unavailable");
+    assert_error(&client.request(HEADERS, json!([])), -32000, "unavailable");
+    assert_eq!(client.notification()["params"][2], json!([]));
+    upstream.state().is_down = false;
+    assert_eq!(client.history(&subscription), paid("main", 0..=114));
 }
 
 #[test]

@@ -1,6 +1,5 @@
 mod client;
 mod electrum;
-mod node;
 mod synthetic;
 
 use std::io::{Read, Write};
@@ -10,19 +9,23 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use koblitz::silent_payments::{Address, Network};
 use koblitz_chain::{IndexWriter, Job, Source};
 use koblitz_server::{Config, Server};
 use serde_json::{Value, json};
 
+pub use crate::mock_node::MockNode;
 use crate::replay::regtest;
 pub use client::Client;
-pub use electrum::Electrum;
-pub use node::MockNode;
+pub use electrum::{Electrum, header, tip};
 pub use synthetic::{Table, keys};
 
 pub const PATIENCE: Duration = Duration::from_secs(120);
 pub const SUBSCRIBE: &str = "blockchain.silentpayments.subscribe";
 pub const UNSUBSCRIBE: &str = "blockchain.silentpayments.unsubscribe";
+
+pub const HEADERS: &str = "blockchain.headers.subscribe";
+pub const WATCH: &str = "blockchain.scripthash.subscribe";
 
 pub static WALLET: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_slice(&fs::read(regtest("wallet.json")).unwrap()).unwrap());
@@ -48,6 +51,19 @@ pub fn paid(branch: &str, heights: std::ops::RangeInclusive<u32>) -> Vec<Value> 
     rows.map(entry).collect()
 }
 
+pub fn unconfirmed(mut entries: Vec<Value>) -> Vec<Value> {
+    entries.iter_mut().for_each(|entry| entry["height"] = json!(0));
+    entries
+}
+
+/// The bundled wallet's address as Sparrow writes it on regtest.
+pub fn address() -> Value {
+    let tsp: Address = WALLET["address"].as_str().unwrap().parse().unwrap();
+    let sprt = Address::new(Network::Regtest, tsp.scan_key(), tsp.spend_key()).to_string();
+    assert!(sprt.starts_with("sprt1"));
+    sprt.into()
+}
+
 /// A new folder for an index that lives as long as the tests.
 fn lasting_folder(name: &str) -> PathBuf {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("server-{name}"));
@@ -66,6 +82,14 @@ pub fn config_for(index: &Path) -> Config {
     (config.listen, config.metrics) = (vec![any_port], Some(any_port));
     (config.index, config.threads) = (Some(index.into()), Some(2));
     config.limits.stall_seconds = PATIENCE.as_secs() as usize;
+    config
+}
+
+/// Follows the node, with the index and the cookie in `home`.
+pub fn following(node: &MockNode, home: &Path) -> Config {
+    fs::write(home.join("cookie"), "user:password").unwrap();
+    let mut config = config_for(&home.join("index"));
+    (config.node, config.cookie) = (Some(node.replay.url()), Some(home.join("cookie")));
     config
 }
 

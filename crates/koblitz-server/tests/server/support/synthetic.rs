@@ -38,15 +38,10 @@ impl Table {
     }
 
     pub fn new(dir: &Path, rows: u32, stride: u32) -> Self {
-        let (tweak, spend) = (secret(101).public_key(), secret(100).public_key());
-        let payments = [0, 1, 2, 3].map(|wallet| {
-            let keys = ScanKeys::new(&secret(wallet), &spend, &[]);
-            Scanner::default().expected_outputs(&keys, &tweak, 0)[0].unwrap()
-        });
+        let (tweak, payments) = (secret(101).public_key(), [0, 1, 2, 3].map(payment));
         let (table, mut batch) = (Self { dir: dir.into(), rows, stride }, Batch::new());
         for row in 0..rows {
-            let keys = [[7; 32]].into_iter().chain(table.payee(row).map(|w| payments[w as usize]));
-            let outputs = keys.map(|key| Output::new(key, None, None));
+            let outputs = outputs(table.payee(row).map(|wallet| payments[wallet as usize]));
             batch.push(txid(row), Some(row / 1000), tweak.serialize(), outputs);
         }
         let mut source = Source::from_batches([Ok(batch)]);
@@ -58,11 +53,20 @@ impl Table {
         row.is_multiple_of(self.stride).then_some((row / self.stride % 4) as u8)
     }
 
+    /// Adds a block whose one row pays wallet 1, and gives its entry.
+    pub fn pay_wallet_1(&self) -> Value {
+        let (height, tweak) = (self.rows.div_ceil(1000), secret(101).public_key());
+        let mut batch = Batch::new();
+        batch.push(txid(self.rows), Some(height), tweak.serialize(), outputs(Some(payment(1))));
+        let mut source = Source::from_batches([Ok(batch)]);
+        IndexWriter::open(&self.dir).unwrap().update(&mut source, &Job::new(), |_| {}).unwrap();
+        entry(self.rows, height)
+    }
+
     pub fn history(&self, wallet: u8, heights: Range<u32>) -> Vec<Value> {
-        let tweak = const_hex::encode(secret(101).public_key().serialize());
         let rows = (heights.start * 1000..heights.end * 1000)
             .filter(|&row| self.payee(row) == Some(wallet));
-        rows.map(|row| json!({"height": row / 1000, "tx_hash": txid(row).to_string(), "tweak_key": tweak})).collect()
+        rows.map(|row| entry(row, row / 1000)).collect()
     }
 
     pub fn config(&self) -> Config {
@@ -72,9 +76,30 @@ impl Table {
     }
 
     pub fn serve(&self) -> (Server, Arc<Gate>) {
-        let gate = Arc::new(Gate::default());
-        (Server::start_with(self.config(), gate.clone()).unwrap(), gate)
+        self.serve_with(|_| {})
     }
+
+    pub fn serve_with(&self, change: impl FnOnce(&mut Config)) -> (Server, Arc<Gate>) {
+        let (gate, mut config) = (Arc::new(Gate::default()), self.config());
+        change(&mut config);
+        (Server::start_with(config, gate.clone()).unwrap(), gate)
+    }
+}
+
+/// The output key that pays a wallet.
+fn payment(wallet: u8) -> [u8; 32] {
+    let keys = ScanKeys::new(&secret(wallet), &secret(100).public_key(), &[]);
+    Scanner::default().expected_outputs(&keys, &secret(101).public_key(), 0)[0].unwrap()
+}
+
+fn outputs(payment: Option<[u8; 32]>) -> impl Iterator<Item = Output> {
+    [[7; 32]].into_iter().chain(payment).map(|key| Output::new(key, None, None))
+}
+
+fn entry(row: u32, height: u32) -> Value {
+    static TWEAK: LazyLock<String> =
+        LazyLock::new(|| const_hex::encode(secret(101).public_key().serialize()));
+    json!({"height": height, "tx_hash": txid(row).to_string(), "tweak_key": *TWEAK})
 }
 
 fn txid(row: u32) -> Hash256 {

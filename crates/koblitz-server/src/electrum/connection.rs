@@ -1,53 +1,83 @@
 //! One client's connection.
 
-mod features;
-mod methods;
-mod notifier;
-mod params;
-mod replies;
-mod subscription;
-pub mod upstream;
-
 use std::io;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::debug;
 
-use crate::server::Shared;
-use crate::wire::lines::{Lines, Next};
-use crate::wire::message::{self, Fault, INTERNAL_ERROR, OVER_LIMIT};
-use crate::wire::outbox::{Outbox, deliver};
-use methods::Session;
-use replies::{Outcome, Queued, Reply, send_in_order};
-
-/// Sparrow batches its requests only for names that it knows, such as any with "ElectrumX" in it.
-const NAME: &str = concat!("koblitz ", env!("CARGO_PKG_VERSION"), " (ElectrumX-compatible)");
-const SUBSCRIBE: &str = "blockchain.silentpayments.subscribe";
+use super::replies::{Outcome, Queued, Reply, send_in_order};
+use super::service::Service;
+use super::session::Session;
+use super::wire::lines::{Lines, Next};
+use super::wire::message::{self, INTERNAL_ERROR, OVER_LIMIT, RpcError};
+use super::wire::outbox::{Outbox, deliver};
+use crate::listener::{LINGER, Stream};
+use crate::quota::OverLimit;
+use crate::tls::Identity;
 
 /// Lines that may be waiting for the upstream server before we stop reading.
 const PIPELINED_LINES: usize = 32;
 const BURST: Duration = Duration::from_secs(10);
-/// How long a closing connection gets to take its last lines.
-pub const LINGER: Duration = Duration::from_secs(2);
 
-/// Serves a client until either side ends the connection.
-pub async fn serve(stream: impl AsyncRead + AsyncWrite, shared: Arc<Shared>) {
-    let ((reader, writer), (outbox, queued)) = (tokio::io::split(stream), Outbox::new());
-    let mut lines = Lines::new(reader, shared.config.limits.line_bytes);
-    let mut writing = pin!(deliver(queued, writer, shared.stall()));
-    let mut stopping = shared.stopping.clone();
+/// Serves a client, or tells it which limit keeps it out.
+pub async fn serve(
+    stream: TcpStream,
+    peer: IpAddr,
+    identity: Option<Arc<Identity>>,
+    service: Arc<Service>,
+) -> io::Result<()> {
+    let state = &service.state;
+    let admission = state.quotas.connection(peer).map_err(|OverLimit { limit, what }| {
+        service.counted(RpcError::limit(OVER_LIMIT, limit, what))
+    });
+    let brief_place = admission.is_err().then(|| state.quotas.brief_connection());
+    if let Some(None) = brief_place {
+        return Ok(());
+    }
+    let mut stream: Box<dyn Stream> = match identity {
+        Some(identity) => {
+            let handshake = identity.acceptor().accept(stream);
+            Box::new(timeout(state.config.limits.stall(), handshake).await??)
+        }
+        None => Box::new(stream),
+    };
+    match admission {
+        Ok(_places) => {
+            debug!("connected");
+            run(stream, &service).await;
+            debug!("disconnected");
+        }
+        Err(refusal) => {
+            timeout(LINGER, stream.write_all((refusal.line() + "\n").as_bytes())).await??;
+            timeout(LINGER, stream.shutdown()).await??;
+            drain(stream).await;
+        }
+    }
+    Ok(())
+}
+
+/// Runs until either side ends the connection.
+async fn run(stream: Box<dyn Stream>, service: &Arc<Service>) {
+    let limits = &service.state.config.limits;
+    let (reader, writer) = tokio::io::split(stream);
+    let (outbox, queued) = Outbox::new();
+    let mut lines = Lines::new(reader, limits.line_bytes);
+    let mut writing = pin!(deliver(queued, writer, limits.stall()));
+    let mut stopping = service.state.stopping.clone();
     let reading = async {
         let fault = tokio::select! {
-            fault = converse(&mut lines, outbox.clone(), &shared) => fault,
+            fault = converse(&mut lines, outbox.clone(), service) => fault,
             _ = stopping.changed() => None,
         };
         if let Some(fault) = fault {
-            outbox.close(shared.counted(fault)).await;
+            outbox.close(service.counted(fault)).await;
         }
         drop(outbox);
     };
@@ -58,7 +88,7 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite, shared: Arc<Shared>) {
     match written {
         Ok(()) => drain(lines.into_inner()).await,
         Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-            shared.metrics.refusals.add(1);
+            service.state.metrics.refusals.add(1);
             debug!("closed: the client stopped reading");
         }
         Err(error) => debug!("closed: {error}"),
@@ -66,7 +96,7 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite, shared: Arc<Shared>) {
 }
 
 /// Closing a socket with unread input resets it, which can destroy our last words in transit.
-pub async fn drain(stream: impl AsyncRead + Unpin) {
+async fn drain(stream: impl AsyncRead + Unpin) {
     let (mut stream, mut scrap) = (stream, zeroize::Zeroizing::new(vec![0; 4096]));
     _ = timeout(LINGER, async { while matches!(stream.read(&mut scrap).await, Ok(1..)) {} }).await;
 }
@@ -75,12 +105,13 @@ pub async fn drain(stream: impl AsyncRead + Unpin) {
 async fn converse(
     lines: &mut Lines<impl AsyncRead + Unpin>,
     outbox: Outbox,
-    shared: &Arc<Shared>,
-) -> Option<Fault> {
-    let (limits, (queue, queued)) = (&shared.config.limits, mpsc::channel(PIPELINED_LINES));
-    let mut session = Session::new(shared.clone(), outbox.clone(), queue);
+    service: &Arc<Service>,
+) -> Option<RpcError> {
+    let limits = &service.state.config.limits;
+    let (queue, queued) = mpsc::channel(PIPELINED_LINES);
+    let mut session = Session::new(service.clone(), outbox.clone(), queue);
     session.spawn(send_in_order(queued, outbox.clone()));
-    let greeting_deadline = Instant::now() + shared.stall();
+    let greeting_deadline = Instant::now() + limits.stall();
     // When the requests so far would have been read, at the steady rate.
     let mut paid_until = Instant::now();
     loop {
@@ -88,7 +119,7 @@ async fn converse(
             next = lines.next() => next.ok()?,
             Some(ended) = session.tasks.join_next() => match ended {
                 Err(error) if error.is_panic() => {
-                    return Some(Fault::new(INTERNAL_ERROR, "the server failed"));
+                    return Some(RpcError::new(INTERNAL_ERROR, "the server failed"));
                 }
                 _ => {
                     session.forget_finished();
@@ -96,14 +127,14 @@ async fn converse(
                 }
             },
             () = sleep_until(greeting_deadline), if session.version.is_none() => {
-                let what = "seconds without server.version";
-                return Some(Fault::limit(OVER_LIMIT, limits.stall_seconds, what));
+                let what = "seconds without a request";
+                return Some(RpcError::limit(OVER_LIMIT, limits.stall_seconds, what));
             }
         };
         let (reply, requests) = match next {
-            Next::Line(line) => answer(&mut session, &line, shared).await,
+            Next::Line(line) => answer(&mut session, &line, service).await,
             Next::TooLong => {
-                return Some(Fault::limit(OVER_LIMIT, limits.line_bytes, "bytes in a line"));
+                return Some(RpcError::limit(OVER_LIMIT, limits.line_bytes, "bytes in a line"));
             }
             Next::End => return None,
         };
@@ -120,22 +151,23 @@ async fn converse(
 }
 
 /// The reply to a line, and the number of requests that it counts as.
-async fn answer(session: &mut Session, line: &[u8], shared: &Shared) -> (Reply, usize) {
-    let refusal = |fault| Outcome::Ready(shared.counted(fault).into());
+async fn answer(session: &mut Session, line: &[u8], service: &Service) -> (Reply, usize) {
+    let refusal = |fault| Outcome::Ready(service.counted(fault).into());
     let mut reply = Reply::default();
-    let requests = match message::split(line, &shared.config.limits) {
+    let requests = match message::split(line, &service.state.config.limits) {
         _ if line.trim_ascii().is_empty() => return (reply, 1),
         Ok((requests, is_batch)) => {
             reply.is_batch = is_batch;
             requests
         }
         Err(fault) => {
+            session.note_refusal(line);
             reply.outcomes.push(("null".into(), refusal(fault)));
             return (reply, 1);
         }
     };
     for json in &requests {
-        shared.metrics.requests.add(1);
+        service.state.metrics.requests.add(1);
         let (id, request) = message::parse(json);
         let outcome = match request {
             // Electrum has no notifications from client to server.
@@ -143,9 +175,13 @@ async fn answer(session: &mut Session, line: &[u8], shared: &Shared) -> (Reply, 
             Ok(request) => session.call(request, &mut reply).await,
             Err(fault) => Err(fault),
         };
+        if outcome.is_err() {
+            session.note_refusal(json.get().as_bytes());
+        }
         reply.outcomes.extend(id.map(|id| (id.into(), outcome.unwrap_or_else(refusal))));
         // All connections share this thread.
         tokio::task::yield_now().await;
     }
+    session.send_calls(std::mem::take(&mut reply.calls)).await;
     (reply, requests.len())
 }

@@ -7,8 +7,8 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::message::Fault;
-use crate::metrics::Held;
+use super::message::RpcError;
+use crate::count::Held;
 
 const QUEUED_LINES: usize = 8;
 
@@ -43,8 +43,17 @@ impl Outbox {
         _ = self.0.send(line.into()).await;
     }
 
+    /// Waits for room, and then sends what `line` gives. Nothing can come between the two.
+    pub async fn send_if(&self, line: impl FnOnce() -> Option<String>) {
+        if let Ok(room) = self.0.reserve().await
+            && let Some(line) = line()
+        {
+            room.send(line.into());
+        }
+    }
+
     /// Ends the connection, and tells the client why.
-    pub async fn close(&self, fault: Fault) {
+    pub async fn close(&self, fault: RpcError) {
         self.send(Line { is_last: true, ..fault.line().into() }).await;
     }
 }

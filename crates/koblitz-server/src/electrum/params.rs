@@ -1,48 +1,20 @@
 //! The parameters of the methods that are answered here.
 
-use std::fmt;
 use std::str::FromStr;
 
 use koblitz::silent_payments::Wallet;
 use koblitz::{PublicKey, SecretKey};
+use koblitz_chain::{Chain, View};
 use serde_json::Value;
 
-use crate::chain::View;
-use crate::wire::message::{Fault, INVALID_PARAMS, Params, UNSUPPORTED_VERSION};
+use super::protocol::Version;
+use super::wire::message::{INVALID_PARAMS, Params, RpcError, UNSUPPORTED_VERSION};
 
 /// A larger `start` is a time, as with a transaction's lock time.
 const LAST_HEIGHT: u64 = 500_000_000;
 
-/// A version of the Electrum protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub [u16; 3]);
-
-impl Version {
-    pub const MIN: Self = Self([1, 4, 0]);
-    /// What any upstream server is taken to speak, until it has said.
-    pub const COMMON: Self = Self([1, 4, 2]);
-    pub const MAX: Self = Self([1, 6, 0]);
-
-    pub fn parse(json: &Value) -> Option<Self> {
-        let (mut version, mut numbers) = ([0; 3], json.as_str()?.split('.'));
-        for (slot, number) in version.iter_mut().zip(&mut numbers) {
-            *slot = number.parse().ok()?;
-        }
-        numbers.next().is_none().then_some(Self(version))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            [major, minor, 0] => write!(f, "{major}.{minor}"),
-            [major, minor, patch] => write!(f, "{major}.{minor}.{patch}"),
-        }
-    }
-}
-
 /// The lowest and the highest version that the client and this server both speak.
-pub fn versions(params: Params) -> Result<(Version, Version), Fault> {
+pub fn versions(params: Params) -> Result<(Version, Version), RpcError> {
     // The protocol lets later versions add parameters.
     let params: Value = serde_json::from_str(params.0).unwrap_or_default();
     let (low, high) = match params.get(1).or_else(|| params.get("protocol_version")) {
@@ -53,19 +25,19 @@ pub fn versions(params: Params) -> Result<(Version, Version), Fault> {
         Some(one) => (Version::parse(one), Version::parse(one)),
     };
     let (low, high) = low.zip(high).ok_or_else(|| {
-        Fault::params(r#"protocol_version must be like "1.4" or ["1.4", "1.4.2"]"#)
+        RpcError::params(r#"protocol_version must be like "1.4" or ["1.4", "1.4.2"]"#)
     })?;
     let common = (low.max(Version::MIN), high.min(Version::MAX));
     (common.0 <= common.1).then_some(common).ok_or_else(|| unsupported(Version::MAX))
 }
 
-pub fn unsupported(max: Version) -> Fault {
+pub fn unsupported(max: Version) -> RpcError {
     let cause = format!("this server speaks protocol versions {} to {max}", Version::MIN);
-    Fault::new(UNSUPPORTED_VERSION, cause)
+    RpcError::new(UNSUPPORTED_VERSION, cause)
 }
 
 /// A string's content, without the copy that unescaping would make.
-fn unquoted(json: &str) -> Option<&str> {
+pub fn unquoted(json: &str) -> Option<&str> {
     json.strip_prefix('"')?.strip_suffix('"')
 }
 
@@ -73,13 +45,13 @@ fn hex<T: FromStr>(json: Option<&str>, digits: usize) -> Option<T> {
     json.and_then(unquoted).filter(|text| text.len() == digits)?.parse().ok()
 }
 
-fn keys(scan: Option<&str>, spend: Option<&str>) -> Result<(SecretKey, PublicKey), Fault> {
-    let bad_scan = || Fault::params("scan_private_key must be a valid key in 64 hex digits");
-    let bad_spend = || Fault::params("spend_public_key must be a valid key in 66 hex digits");
+fn keys(scan: Option<&str>, spend: Option<&str>) -> Result<(SecretKey, PublicKey), RpcError> {
+    let bad_scan = || RpcError::params("scan_private_key must be a valid key in 64 hex digits");
+    let bad_spend = || RpcError::params("spend_public_key must be a valid key in 66 hex digits");
     Ok((hex(scan, 64).ok_or_else(bad_scan)?, hex(spend, 66).ok_or_else(bad_spend)?))
 }
 
-pub fn unsubscribe(params: Params) -> Result<(SecretKey, PublicKey), Fault> {
+pub fn unsubscribe(params: Params) -> Result<(SecretKey, PublicKey), RpcError> {
     let [scan, spend] = params.get(["scan_private_key", "spend_public_key"])?;
     keys(scan, spend)
 }
@@ -92,39 +64,62 @@ pub struct Heights {
     pub last: Option<u32>,
 }
 
-pub fn subscribe(params: Params, view: &View, limit: usize) -> Result<(Wallet, Heights), Fault> {
+impl Heights {
+    /// Fails with the index's first height if a scan would miss a block that could hold a payment.
+    pub fn check(self, chain: &Chain) -> Result<(), u32> {
+        let first_payable = chain.network().map_or(0, |network| network.first_height());
+        match chain.heights().map(|held| *held.start()) {
+            Some(first) if first > self.start.max(first_payable) => Err(first),
+            _ => Ok(()),
+        }
+    }
+
+    /// One more than the last height that is wanted and known to exist.
+    pub fn end(self, view: &View) -> u64 {
+        self.last.map_or(known_end(view), |last| u64::from(last) + 1)
+    }
+}
+
+/// One more than the highest height that is known to exist.
+fn known_end(view: &View) -> u64 {
+    view.chain.end().max(view.target.map_or(0, |tip| u64::from(tip) + 1))
+}
+
+pub fn subscribe(params: Params, view: &View, limit: usize) -> Result<(Wallet, Heights), RpcError> {
     let names = ["scan_private_key", "spend_public_key", "start", "labels"];
     let [scan, spend, start, labelled] = params.get(names)?;
     let ((scan, spend), heights) = (keys(scan, spend)?, heights(start.unwrap_or("0"), view)?);
     let labels = labels(labelled.unwrap_or("[]"), limit)?;
-    Ok((Wallet::new(scan, spend, labels).map_err(Fault::params)?, heights))
+    Ok((Wallet::new(scan, spend, labels).map_err(RpcError::params)?, heights))
 }
 
-fn heights(json: &str, view: &View) -> Result<Heights, Fault> {
+fn heights(json: &str, view: &View) -> Result<Heights, RpcError> {
     let range = unquoted(json).and_then(|text| text.split_once('-'));
     let range = range.and_then(|(from, to)| from.parse().ok().zip(to.parse::<u32>().ok()));
     let heights = match (json.parse::<u64>(), range) {
         (Ok(height @ ..=LAST_HEIGHT), _) => Heights { start: height as u32, last: None },
         (Ok(time), _) => {
-            Heights { start: view.chain.height_at(time.try_into().unwrap_or(u32::MAX)), last: None }
+            let start = view.chain.height_at(time.try_into().unwrap_or(u32::MAX));
+            Heights { start: start.unwrap_or(0), last: None }
         }
-        (_, Some((start, last))) if start <= last && u64::from(last) < view.known_end() => {
+        (_, Some((start, last))) if start <= last && u64::from(last) < known_end(view) => {
             Heights { start, last: Some(last) }
         }
         (_, Some(_)) => {
-            let tip = view.known_end().saturating_sub(1);
-            return Err(Fault::params(format!("start must have FROM <= TO <= {tip}, the tip")));
+            let tip = known_end(view).saturating_sub(1);
+            return Err(RpcError::params(format!("start must have FROM <= TO <= {tip}, the tip")));
         }
-        _ => return Err(Fault::params(r#"start must be a height, a Unix time or "FROM-TO""#)),
+        _ => return Err(RpcError::params(r#"start must be a height, a Unix time or "FROM-TO""#)),
     };
-    view.chain.covers(heights.start).then_some(heights).ok_or_else(|| {
-        let first = view.chain.first();
-        Fault::params(format!("this server's index starts at height {first}, which is after start"))
+    heights.check(&view.chain).map(|()| heights).map_err(|first| {
+        RpcError::params(format!(
+            "this server's index starts at height {first}, which is after start"
+        ))
     })
 }
 
-fn labels(json: &str, limit: usize) -> Result<Vec<u32>, Fault> {
-    let invalid = || Fault::params("labels must be a list of integers from 1 to 2147483647");
+fn labels(json: &str, limit: usize) -> Result<Vec<u32>, RpcError> {
+    let invalid = || RpcError::params("labels must be a list of integers from 1 to 2147483647");
     let labels: Vec<Option<u32>> = serde_json::from_str(json).map_err(|_| invalid())?;
     let mut labels: Vec<u32> = labels.into_iter().flatten().collect();
     labels.sort_unstable();
@@ -132,7 +127,7 @@ fn labels(json: &str, limit: usize) -> Result<Vec<u32>, Fault> {
     if labels.iter().any(|label| !(1..1 << 31).contains(label)) {
         Err(invalid())
     } else if labels.len() > limit {
-        Err(Fault::limit(INVALID_PARAMS, limit, "labels"))
+        Err(RpcError::limit(INVALID_PARAMS, limit, "labels"))
     } else {
         Ok(labels)
     }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::Limits;
+use crate::config::Limits;
+use crate::quota::OverLimit;
 
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
@@ -24,13 +25,13 @@ const MAX_ID_BYTES: usize = 128;
 
 /// A JSON-RPC error.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct RpcError {
     code: i32,
     message: String,
     pub is_limit: bool,
 }
 
-impl Fault {
+impl RpcError {
     pub fn new(code: i32, message: impl fmt::Display) -> Self {
         Self { code, message: message.to_string(), is_limit: false }
     }
@@ -39,8 +40,12 @@ impl Fault {
         Self::new(INVALID_PARAMS, message)
     }
 
-    pub fn limit(code: i32, limit: usize, what: &str) -> Self {
-        Self { is_limit: true, ..Self::new(code, format!("over the limit of {limit} {what}")) }
+    pub fn limit(code: i32, limit: usize, what: &'static str) -> Self {
+        Self { is_limit: true, ..Self::new(code, OverLimit { limit, what }) }
+    }
+
+    pub fn unavailable() -> Self {
+        Self::new(UNAVAILABLE, "the upstream Electrum server is unavailable")
     }
 
     /// As the answer to no request in particular.
@@ -70,10 +75,15 @@ impl From<Value> for Answer {
     }
 }
 
-impl From<Fault> for Answer {
-    fn from(Fault { code, message, .. }: Fault) -> Self {
+impl From<RpcError> for Answer {
+    fn from(RpcError { code, message, .. }: RpcError) -> Self {
         Self(Err(json!({"code": code, "message": message}).to_string().into()))
     }
+}
+
+pub fn request(id: u64, method: &str, params: &str) -> String {
+    let method = Value::from(method);
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":{method},"params":{params}}}"#)
 }
 
 pub fn notification(method: &str, params: impl fmt::Display) -> String {
@@ -81,20 +91,22 @@ pub fn notification(method: &str, params: impl fmt::Display) -> String {
 }
 
 /// The requests on a line, and whether they are a batch.
-pub fn split<'a>(line: &'a [u8], limits: &Limits) -> Result<(Vec<&'a RawValue>, bool), Fault> {
+pub fn split<'a>(line: &'a [u8], limits: &Limits) -> Result<(Vec<&'a RawValue>, bool), RpcError> {
     if depth(line) > limits.nesting {
-        return Err(Fault::limit(OVER_LIMIT, limits.nesting, "levels of nesting"));
+        return Err(RpcError::limit(OVER_LIMIT, limits.nesting, "levels of nesting"));
     }
     let invalid = |error: serde_json::Error| {
-        Fault::new(PARSE_ERROR, format!("invalid JSON at column {}", error.column()))
+        RpcError::new(PARSE_ERROR, format!("invalid JSON at column {}", error.column()))
     };
     if !line.trim_ascii_start().starts_with(b"[") {
         return Ok((vec![serde_json::from_slice(line).map_err(invalid)?], false));
     }
     let batch: Vec<_> = serde_json::from_slice(line).map_err(invalid)?;
     match batch.len() {
-        0 => Err(Fault::new(INVALID_REQUEST, "the batch is empty")),
-        n if n > limits.batch => Err(Fault::limit(OVER_LIMIT, limits.batch, "requests in a batch")),
+        0 => Err(RpcError::new(INVALID_REQUEST, "the batch is empty")),
+        n if n > limits.batch => {
+            Err(RpcError::limit(OVER_LIMIT, limits.batch, "requests in a batch"))
+        }
         _ => Ok((batch, true)),
     }
 }
@@ -137,8 +149,8 @@ pub struct Request<'a> {
 }
 
 /// The JSON of the id to answer to, unless no answer is wanted, and the request.
-pub fn parse(json: &RawValue) -> (Option<&str>, Result<Request<'_>, Fault>) {
-    let invalid = |id, cause| (Some(id), Err(Fault::new(INVALID_REQUEST, cause)));
+pub fn parse(json: &RawValue) -> (Option<&str>, Result<Request<'_>, RpcError>) {
+    let invalid = |id, cause| (Some(id), Err(RpcError::new(INVALID_REQUEST, cause)));
     let envelope = serde_json::from_str(json.get()).ok().filter(|_| json.get().starts_with('{'));
     let Some(Envelope { id, method, params }) = envelope else {
         return invalid("null", "a request must be an object, with no name twice");
@@ -166,8 +178,8 @@ impl<'a> Params<'a> {
     }
 
     /// The JSON of each parameter, by name or position. Null counts as absent.
-    pub fn get<const N: usize>(self, names: [&str; N]) -> Result<[Option<&'a str>; N], Fault> {
-        let unknown = || Fault::params(format!("the parameters are {}", names.join(", ")));
+    pub fn get<const N: usize>(self, names: [&str; N]) -> Result<[Option<&'a str>; N], RpcError> {
+        let unknown = || RpcError::params(format!("the parameters are {}", names.join(", ")));
         let mut values: [Option<&RawValue>; N] = [None; N];
         if self.is_named() {
             let given: BTreeMap<String, _> = serde_json::from_str(self.0).map_err(|_| unknown())?;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::SUBSCRIBE;
+use super::protocol::SUBSCRIBE;
+use super::wire::message::notification;
+use super::wire::outbox::Outbox;
 use crate::scheduler::Entry;
-use crate::wire::message::notification;
-use crate::wire::outbox::Outbox;
 
-const PAGE: usize = 100;
+pub const PAGE: usize = 100;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Notifier {
@@ -18,8 +18,6 @@ pub struct Notifier {
     /// The result of the subscribe call.
     subscription: Value,
     is_named: bool,
-    /// Entries to send, with their heights: 0 in the mempool.
-    unsent: Vec<(u64, Entry)>,
     /// `None` once the history is complete.
     progress: Option<f64>,
     not_before: Instant,
@@ -28,8 +26,15 @@ pub struct Notifier {
 
 impl Notifier {
     pub fn new(outbox: Outbox, subscription: Value, is_named: bool) -> Self {
-        let (unsent, progress, now) = (vec![], Some(0.0), Instant::now());
-        Self { outbox, subscription, is_named, unsent, progress, not_before: now, last_sent: now }
+        let now = Instant::now();
+        Self {
+            outbox,
+            subscription,
+            is_named,
+            progress: Some(0.0),
+            not_before: now,
+            last_sent: now,
+        }
     }
 
     pub fn pause(&mut self, pause: Duration) {
@@ -40,15 +45,6 @@ impl Notifier {
         self.progress.is_none()
     }
 
-    pub fn add(&mut self, height: u64, entry: Entry) {
-        self.unsent.push((height, entry));
-    }
-
-    /// Forgets the unsent entries that a reorg has made stale.
-    pub fn drop_from(&mut self, fork: u64) {
-        self.unsent.retain(|(height, _)| *height < fork);
-    }
-
     /// Clients may round, so progress stays well short of 1.0.
     pub fn advance(&mut self, fraction: f64) {
         if let Some(progress) = &mut self.progress {
@@ -56,41 +52,37 @@ impl Notifier {
         }
     }
 
+    pub fn is_progress_due(&self) -> bool {
+        !self.is_live() && self.last_sent.elapsed() >= PROGRESS_INTERVAL
+    }
+
     /// Returns when it is time to report progress, which is never once the history is complete.
-    pub async fn due(&self) {
+    pub async fn progress_due(&self) {
         match self.progress {
             Some(_) => sleep_until(self.last_sent + PROGRESS_INTERVAL).await,
             None => std::future::pending().await,
         }
     }
 
-    /// Sends the full pages, but keeps the last for the end, and reports progress if it is due.
-    pub async fn flush(&mut self) {
-        while self.unsent.len() > PAGE {
-            self.send_page().await;
+    /// Sends entries, whose position is their height or 0, in at least one page. With `is_last`,
+    /// the last page ends the history.
+    pub async fn send(&mut self, entries: &[Entry], is_last: bool) {
+        let (full, last) = entries.split_at(entries.len().saturating_sub(1) / PAGE * PAGE);
+        for page in full.chunks(PAGE) {
+            self.send_page(page).await;
         }
-        if !self.is_live() && self.last_sent.elapsed() >= PROGRESS_INTERVAL {
-            self.send_page().await;
+        if is_last {
+            self.progress = None;
         }
+        self.send_page(last).await;
     }
 
-    /// Sends everything, and ends the history if it has not ended.
-    pub async fn complete(&mut self) {
-        while self.unsent.len() > PAGE {
-            self.send_page().await;
-        }
-        if self.progress.take().is_some() || !self.unsent.is_empty() {
-            self.send_page().await;
-        }
-    }
-
-    async fn send_page(&mut self) {
-        let history: Vec<_> = (self.unsent.drain(..self.unsent.len().min(PAGE)))
-            .map(|(height, Entry { txid, tweak, .. })| {
-                let (txid, tweak) = (txid.to_string(), const_hex::encode(tweak));
-                json!({"height": height, "tx_hash": txid, "tweak_key": tweak})
-            })
-            .collect();
+    async fn send_page(&mut self, entries: &[Entry]) {
+        let history = entries.iter().map(|Entry { position, txid, tweak }| {
+            let (txid, tweak) = (txid.to_string(), const_hex::encode(tweak));
+            json!({"height": position, "tx_hash": txid, "tweak_key": tweak})
+        });
+        let history = Value::from_iter(history);
         let (subscription, progress) = (&self.subscription, self.progress.unwrap_or(1.0));
         let params = match self.is_named {
             true => json!({"subscription": subscription, "progress": progress, "history": history}),

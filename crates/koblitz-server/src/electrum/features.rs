@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
-use super::params::Version;
-use crate::server::Shared;
-use crate::wire::message::{Answer, Fault, UNAVAILABLE};
+use super::protocol::{NAME, Version};
+use super::wire::message::{Answer, RpcError, UNAVAILABLE};
+use crate::state::State;
 
-pub fn ours(shared: &Shared) -> Value {
-    let config = &shared.config;
+pub fn ours(state: &State) -> Value {
+    let config = &state.config;
     let mut hosts = json!({});
     if let Some(host) = &config.host {
         let port = |addresses: &[SocketAddr]| {
@@ -21,9 +21,9 @@ pub fn ours(shared: &Shared) -> Value {
     }
     json!({
         "hosts": hosts,
-        "genesis_hash": shared.network.genesis().to_string(),
+        "genesis_hash": state.followed.network.genesis().to_string(),
         "hash_function": "sha256",
-        "server_version": super::NAME,
+        "server_version": NAME,
         "protocol_min": Version::MIN.to_string(),
         "protocol_max": Version::MAX.to_string(),
         "silent_payments": [0],
@@ -36,7 +36,7 @@ pub fn merge(ours: Value, theirs: Option<Value>) -> Answer {
     if merged.get("genesis_hash").is_some_and(|genesis| *genesis != ours["genesis_hash"]) {
         let cause = "the upstream Electrum server is on another network than the index";
         tracing::error!("{cause}");
-        return Fault::new(UNAVAILABLE, cause).into();
+        return RpcError::new(UNAVAILABLE, cause).into();
     }
     let is_lower = Version::parse(&merged["protocol_max"]).is_some_and(|max| max < Version::MAX);
     for (name, value) in ours.as_object().into_iter().flatten() {
