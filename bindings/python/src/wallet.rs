@@ -6,9 +6,13 @@ use std::sync::Arc;
 use koblitz::silent_payments::{MAX_LABELS, Network};
 use koblitz_chain::NamedWallet;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use zeroize::Zeroizing;
 
 use crate::error::{raise, raise_chain, small};
+use crate::keys::SecretKey;
+use crate::points::point;
+use crate::transaction::{self, Payment};
 
 /// All that is needed to find silent payments, but not to spend them.
 ///
@@ -35,6 +39,42 @@ fn label_list(labels: Option<&Bound<PyAny>>) -> PyResult<Vec<u32>> {
 
 #[pymethods]
 impl Wallet {
+    /// A wallet from its secret scan key and its spend key, of which it keeps the public half.
+    #[new]
+    #[pyo3(signature = (scan, spend, *, labels = None, name = "wallet"))]
+    fn new(
+        py: Python,
+        scan: &SecretKey,
+        spend: &Bound<PyAny>,
+        labels: Option<&Bound<PyAny>>,
+        name: &str,
+    ) -> PyResult<Self> {
+        let spend = match spend.cast::<SecretKey>() {
+            Ok(key) => key.get().pair().public_key(),
+            Err(_) => match spend.extract::<&[u8]>()? {
+                bytes if bytes.len() == 32 => {
+                    return Err(raise("spend must be a SecretKey, or a public key of 33 bytes"));
+                }
+                bytes => point(bytes)?,
+            },
+        };
+        let (scan, labels) = (scan.secret().clone(), label_list(labels)?);
+        let wallet = py.detach(|| koblitz::silent_payments::Wallet::new(scan, spend, labels));
+        Ok(Self(Arc::new(NamedWallet::new(name, wallet.map_err(raise)?))))
+    }
+
+    /// The outputs of a signed transaction that pay this wallet.
+    ///
+    /// `spent_scripts` holds the script that each input spends, in order.
+    fn payments(
+        &self,
+        py: Python,
+        transaction: &[u8],
+        spent_scripts: Vec<PyBackedBytes>,
+    ) -> PyResult<Vec<Payment>> {
+        py.detach(|| transaction::payments(self.0.wallet(), transaction, &spent_scripts))
+    }
+
     /// Reads a file with an `sp(...)` descriptor or wallet JSON, and adds `labels` to its own.
     #[staticmethod]
     #[pyo3(signature = (path, *, labels = None))]

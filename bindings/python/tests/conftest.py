@@ -12,6 +12,7 @@ import koblitz
 
 ROOT = Path(__file__).parents[3]
 REGTEST = ROOT / "examples/regtest"
+DATA = Path(os.environ.get("KOBLITZ_TEST_DATA", ROOT.parent / "shared/data"))
 SCAN_WIF = "cSPpKZhYUSZXTcAakadfRVdUSVDD41dUhT2ttDBX5petpbGzh2Lv"
 DESCRIPTOR = f"sp({SCAN_WIF},02e8f74af1c31c2a8cf7fc34f981470b46e0064c5d4d91e7a3f61f462891e5b485)"
 

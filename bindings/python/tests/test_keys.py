@@ -1,17 +1,16 @@
 import csv
 import json
-import os
 import pickle
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from conftest import REGTEST, ROOT
+from conftest import DATA, REGTEST
 
 import koblitz
 from koblitz import SecretKey
 
-DATA = Path(os.environ.get("KOBLITZ_TEST_DATA", ROOT.parent / "shared/data"))
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 DIGEST = sha256(b"hello").digest()
 
@@ -82,12 +81,13 @@ def test_malformed_arguments_raise() -> None:
         with pytest.raises(koblitz.Error, match="above zero and below the group order"):
             key_of(number)
     key = key_of(1)
-    for call, size, message in [
+    cases: list[tuple[Callable[[bytes], object], int, str]] = [
         (key.sign_ecdsa, 31, "32 bytes"),
         (key.add_tweak, 33, "32 bytes"),
         (key.ecdh, 33, "not on the curve"),
         (koblitz.signature_from_der, 70, "malformed"),
-    ]:
+    ]
+    for call, size, message in cases:
         with pytest.raises(koblitz.Error, match=message):
             call(bytes(size))
     with pytest.raises(koblitz.Error, match="public key"):

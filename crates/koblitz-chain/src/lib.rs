@@ -62,6 +62,7 @@ pub use wallet::NamedWallet;
 /// What our other crates need. Exempt from every compatibility promise.
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::block::SingleTransaction;
     pub use crate::index::memory::{Array, Chunk, Visit, source};
     pub use crate::index::{doubtful_heights, split};
     pub use crate::node::RpcError;
