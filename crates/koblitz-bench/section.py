@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Puts Markdown from standard input into a section of docs/benchmarks.md.
+"""Puts Markdown from standard input into a section of docs/benchmarks/front-ends.md.
 
 Usage: SCRIPT | section.py NAME
 The section lies between `<!-- begin NAME ... -->` and `<!-- end NAME -->`.
@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "benchmarks.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "benchmarks" / "front-ends.md"
 
 
 def main() -> str | None:

@@ -1,6 +1,6 @@
 //! Measures koblitz beside its peers, and checks that all sides computed the same results.
 //!
-//! `docs/benchmarks.md` describes the method. Each file in `groups` holds one group of rows.
+//! `docs/benchmarks/method.md` describes the method. Each file in `groups` holds one group of rows.
 
 mod data;
 mod groups;
@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use harness::{Filters, Mode, Outcome, Settings, Suite};
-use report::{Machine, chart, compare, markdown, page, table};
+use report::{Machine, chart, compare, markdown, pages, results, table};
 
 /// The exit status when `--compare` finds a ratio that fell.
 const FELL: u8 = 3;
@@ -46,9 +46,15 @@ struct Args {
     /// Flag ratios that fell by more than the noise since this `--json` output (exit status 3)
     #[arg(long, value_name = "OLD.json")]
     compare: Option<PathBuf>,
-    /// Rewrite these groups' tables in docs/benchmarks.md, with the chart and the flame graph
+    /// Save these groups in this CPU's results file, and rewrite the pages in docs
     #[arg(long, conflicts_with_all = ["quick", "rows"])]
     docs: bool,
+    /// This CPU's name in results and pages, such as "AMD Zen 4" [default: what it calls itself]
+    #[arg(long, value_name = "NAME")]
+    cpu: Option<String>,
+    /// Rewrite the pages in docs from the results files, and measure nothing
+    #[arg(long, exclusive = true)]
+    pages: bool,
     /// The `koblitz` binary to measure [default: build it; with --quick, take the last build]
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
@@ -81,6 +87,9 @@ fn flame_graph(settings: &Settings, filters: &[String], path: &Path) -> Result<(
 }
 
 fn run(args: Args) -> Result<ExitCode> {
+    if args.pages {
+        return pages::rewrite().map(|()| ExitCode::SUCCESS);
+    }
     let settings = Settings {
         mode: if args.quick { Mode::Quick } else { Mode::Full },
         binary: args.binary,
@@ -96,47 +105,53 @@ fn run(args: Args) -> Result<ExitCode> {
     }
     let old = args.compare.as_deref().map(report::read_records).transpose()?;
 
-    let (machine, mut out) = (Machine::describe(args.quick), io::stdout());
+    let (machine, mut out) = (Machine::describe(args.cpu, args.quick), io::stdout());
     let is_table = !args.json && !args.markdown;
     if is_table {
         writeln!(out, "{machine}\n{}", table::LEGEND)?;
     }
     let mut suite = Suite::new(settings.clone(), &args.filters);
     let mut all = vec![];
+    let mut any_matched = false;
     for group in groups::ALL {
         let start = Instant::now();
         let outcomes = suite.run(group)?;
         if outcomes.is_empty() {
             continue;
         }
+        let mut records: Vec<_> = outcomes.iter().filter_map(Outcome::record).cloned().collect();
+        records.iter_mut().for_each(|record| machine.sign(record));
         if is_table {
             write!(out, "{}", table::render(group.name, &outcomes))?;
-        } else if args.markdown {
-            writeln!(out, "## {}\n\n{}", group.name, markdown::render(&outcomes, &machine))?;
         } else {
             table::skipped(&outcomes).for_each(|line| eprintln!("{line}"));
         }
+        if args.markdown {
+            let tables = markdown::render(&records.iter().collect::<Vec<_>>());
+            writeln!(out, "## {}\n\n{tables}", group.name)?;
+        }
         if args.docs {
-            page::update(group.name, &outcomes, &machine)?;
+            results::save(&records)?;
             if group.name == "scan" {
                 let row = ["scan/standard workload".into()];
-                flame_graph(&settings, &row, &page::asset("flamegraph.svg"))?;
+                flame_graph(&settings, &row, &pages::flame_graph(&machine.cpu))?;
             }
+            pages::rewrite()?;
         }
         eprintln!("{}: all sides agree ({:.0} s)", group.name, start.elapsed().as_secs_f64());
-        all.extend(outcomes);
+        any_matched = true;
+        all.extend(records);
     }
-    ensure!(!all.is_empty(), "no row matches {:?}\n\n{}", args.filters, groups::help());
+    ensure!(any_matched, "no row matches {:?}\n\n{}", args.filters, groups::help());
 
-    let records: Vec<_> = all.iter().filter_map(Outcome::record).cloned().collect();
     if args.json {
-        write!(out, "{}", report::json(&records, &machine)?)?;
+        write!(out, "{}", report::json(&all)?)?;
     }
     if let Some(path) = &args.chart {
-        write(path, chart::render(&records, &machine.cpu)?)?;
+        write(path, chart::render(&all)?)?;
     }
     if let Some(old) = old {
-        let verdict = compare::compare(&old, &records)?;
+        let verdict = compare::compare(&old, &all)?;
         eprint!("{verdict}");
         if !verdict.fell.is_empty() {
             return Ok(FELL.into());

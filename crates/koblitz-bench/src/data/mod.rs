@@ -1,6 +1,7 @@
 //! The inputs of the rows. All are derived from fixed seeds, or read from public blocks.
 
 pub mod block;
+pub mod crowd;
 pub mod samples;
 pub mod table;
 pub mod workload;

@@ -24,8 +24,19 @@ pub fn target_folder() -> Result<PathBuf> {
 
 /// Builds a package with the release profile and whatever flags the environment holds.
 pub fn cargo_build(manifest: &Path, package: &str, target: &Path) -> Result<()> {
+    cargo_build_with(manifest, package, target, &[])
+}
+
+/// The same, with these variables added to the environment.
+pub fn cargo_build_with(
+    manifest: &Path,
+    package: &str,
+    target: &Path,
+    variables: &[(&str, &str)],
+) -> Result<()> {
     eprintln!("Building {package}");
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.envs(variables.iter().copied());
     cargo.args(["build", "--release", "--quiet", "-p", package, "--manifest-path"]).arg(manifest);
     let output = process::spawn(cargo.arg("--target-dir").arg(target))?.wait_with_output()?;
     process::stdout(output).map(drop).with_context(|| format!("cannot build {package}"))

@@ -1,7 +1,7 @@
 //! The rows, one group a file.
 //!
-//! To add a group, write a file with a `GROUP`, list it here, and give `docs/benchmarks.md` a
-//! section for it, between `<!-- begin NAME -->` and `<!-- end NAME -->`.
+//! To add a group, write a file with a `GROUP`, list it here, and describe it in
+//! `docs/benchmarks/method.md`, under the heading `## NAME`.
 
 mod batch;
 mod binary;
@@ -12,7 +12,9 @@ mod ecmult;
 mod index;
 mod limit;
 mod ops;
+mod outside;
 mod protocols;
+mod release;
 mod scan;
 mod server;
 mod steps;
@@ -34,6 +36,7 @@ pub const ALL: &[Group] = &[
     index::GROUP,
     server::GROUP,
     consumer::GROUP,
+    release::GROUP,
 ];
 
 pub fn help() -> String {

@@ -1,15 +1,18 @@
 //! Many wallets, wallet set-up, and the transaction with the most payments.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use koblitz::silent_payments::{
     Hit, K_MAX, Matcher, Outputs, Rows, ScanKeys, Scanner, Tweaks, Wallet,
 };
 
-use crate::data::workload::{self, Columns, Workload};
-use crate::data::{derived, numbers, public, secret};
+use crate::data::crowd::{self, Crowd};
+use crate::data::workload::{self, Workload};
+use crate::data::{numbers, public, secret};
 use crate::harness::Timing::{Constant, Variable};
 use crate::harness::{Group, Label, Race, Record, Suite};
-use crate::peers::scan::{self, label_point, prefix};
+use crate::peers::scan::{self, label_point};
 use crate::peers::{libsecp, ours, secp};
 use crate::report::text::{count, counted};
 
@@ -32,14 +35,15 @@ fn rows(suite: &mut Suite) -> Result<()> {
     let workload = || Workload::standard(length);
 
     suite.table("One row for one wallet");
-    for wallets in [4, 32] {
-        let rows = suite.size(512, 32).min(length);
-        suite.race(&format!("{wallets} wallets"), || {
+    for wallets in crowd::SIZES {
+        let rows = suite.size(Crowd::rows_for(wallets), 16).min(length);
+        suite.race(&counted(wallets, "wallet"), || {
             let race = many_wallets(workload(), wallets, rows);
             Ok(match wallets {
                 32 => race
                     .then(|row, _| _ = row.goal_cost(ALONE, 0.5))
                     .chart("Scan for each of 32 wallets"),
+                1000 => race.chart("Scan for each of 1,000 wallets"),
                 _ => race,
             })
         })?;
@@ -65,37 +69,32 @@ fn rows(suite: &mut Suite) -> Result<()> {
     Ok(())
 }
 
-/// Row i pays wallet i.
+/// All the wallets in one call, on the best back end, and for a few wallets a call for each.
 fn many_wallets(workload: &Workload, wallets: usize, rows: usize) -> Race<'_> {
-    let mut columns = Columns::new(workload.columns.tweaks[..rows].to_vec());
-    let mut keys = vec![];
-    for at in 0..wallets {
-        let (scan, spend) = (derived("scan", at), libsecp::public_key(&derived("spend", at)));
-        let output = scan::Wallet::new(scan, spend, 0).first_output(&workload.points[at % rows]);
-        columns.prefixes[3 * (at % rows) + at / rows] = prefix(&libsecp::x(&output));
-        keys.push(ScanKeys::new(&secret(&scan), &public(&libsecp::serialize(&spend)), &[]));
-    }
-    let (shared, expected) =
-        (std::rc::Rc::new((columns, keys)), (0..wallets).map(|at| [at, at % rows]));
+    let crowd = Rc::new(Crowd::new(workload, wallets, rows));
     let side = |label: Label, at_once: usize| {
-        let shared = shared.clone();
+        let (expected, crowd) = (crowd.expected(), crowd.clone());
+        let scan_keys = |wallet: &scan::Wallet| {
+            ScanKeys::new(&secret(&wallet.scan), &public(&libsecp::serialize(&wallet.spend)), &[])
+        };
+        let keys: Vec<_> = crowd.wallets.iter().map(scan_keys).collect();
         let find = move |_| {
-            let (keys, mut found) = (shared.1.iter().collect::<Vec<_>>(), vec![]);
+            let (keys, mut found) = (keys.iter().collect::<Vec<_>>(), vec![]);
             for (call, keys) in keys.chunks(at_once).enumerate() {
-                let hits = Scanner::default().find(keys, &shared.0.rows(0..rows))?;
+                let hits = Scanner::default().find(keys, &crowd.columns.rows(0..rows))?;
                 found
                     .extend(hits.iter().map(|Hit { row, wallet }| [call * at_once + wallet, *row]));
             }
-            found.sort_unstable();
-            Ok(found.concat())
+            Ok(found)
         };
-        let side = label.batch().chunks(1, 1, find, |all| Ok(numbers(all.concat())));
-        let side = side.weight(wallets * rows);
-        side.expects(numbers(expected.clone().flatten()))
+        let side = label.batch().chunks(1, 1, find, |all| Ok(Crowd::encode(all.concat())));
+        side.weight(wallets * rows).expects(expected)
     };
-    Race::new(side(ours(Constant), wallets))
-        .peer(workload.short_baseline())
-        .peer(side(Label::new(ALONE, Constant), 1))
+    let race = Race::new(side(ours(Constant), wallets)).peer(workload.short_baseline());
+    match wallets {
+        2..=32 => race.peer(side(Label::new(ALONE, Constant), 1)),
+        _ => race,
+    }
 }
 
 /// The row pays the last label, so a wallet that finds it has its labels.

@@ -90,7 +90,13 @@ pub struct Record {
     pub notes: Vec<String>,
     /// Its name in the chart, if it is a headline row.
     pub chart: Option<String>,
-    /// Where and how it was measured. It is filled in when the row is written out.
+    /// The CPU's short name. This field and the next two are filled in when the row is written out.
+    #[serde(default)]
+    pub cpu: String,
+    /// The commit that was measured.
+    #[serde(default)]
+    pub commit: String,
+    /// Where and how it was measured.
     #[serde(default)]
     pub machine: String,
 }
@@ -113,6 +119,8 @@ impl Record {
             ours,
             notes: vec![],
             chart: None,
+            cpu: String::new(),
+            commit: String::new(),
             machine: String::new(),
         }
     }
@@ -133,7 +141,12 @@ impl Record {
 
     /// A goal for the lower of the two ratios to libsecp256k1.
     pub fn goal_ratio(&mut self, ratio: f64) -> &mut Self {
-        let is_met = self.peer(LIBSECP).is_some_and(|peer| peer.lower_ratio() >= ratio);
+        self.goal_over(LIBSECP, ratio)
+    }
+
+    /// A goal for the lower of the two ratios to a peer.
+    pub fn goal_over(&mut self, library: &str, ratio: f64) -> &mut Self {
+        let is_met = self.peer(library).is_some_and(|peer| peer.lower_ratio() >= ratio);
         self.goal(&format!("{}×", rounded(ratio)), is_met)
     }
 

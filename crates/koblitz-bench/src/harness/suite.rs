@@ -9,7 +9,7 @@ use koblitz::Backend;
 use super::{Measured, Outcome, Race, Record, Side, interleave, profile, side};
 use crate::groups;
 
-/// Rows that belong together, and one generated section of `docs/benchmarks.md`.
+/// Rows that belong together, and one section of each CPU's page in `docs/benchmarks`.
 pub struct Group {
     pub name: &'static str,
     pub about: &'static str,

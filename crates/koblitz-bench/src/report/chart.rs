@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 
+use super::svg::{self, GREY, bar, text};
 use super::text::{ratio, time};
 use crate::harness::{Record, Timing};
 use crate::peers::LIBSECP;
 
-const WIDTH: f64 = 860.0;
 const LEFT: f64 = 320.0;
 /// Leaves room for the figures after the longest bar.
 const LONGEST: f64 = 350.0;
@@ -15,19 +15,8 @@ const PITCH: f64 = 26.0;
 const COLOURS: [(&str, &str); 3] =
     [("batch", "#1f6feb"), ("single call", "#79b8ff"), ("slower", "#d1242f")];
 
-fn text(x: f64, y: f64, style: &str, text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;");
-    format!("<text x=\"{x:.1}\" y=\"{y}\" {style}>{text}</text>\n")
-}
-
-fn bar(x: f64, y: f64, width: f64, height: f64, colour: &str) -> String {
-    format!(
-        "<rect x=\"{x:.1}\" y=\"{y}\" width=\"{width:.1}\" height=\"{height}\" fill=\"{colour}\"/>\n"
-    )
-}
-
 /// Draws the headline rows among `records` or, if there are none, all that have a baseline.
-pub fn render(records: &[Record], cpu: &str) -> Result<String> {
+pub fn render(records: &[Record]) -> Result<String> {
     let all = records.iter().filter_map(|record| Some((record, record.peer(LIBSECP)?)));
     let has_headlines = all.clone().any(|(record, _)| record.chart.is_some());
     let mut rows: Vec<_> = all.filter(|row| row.0.chart.is_some() || !has_headlines).collect();
@@ -37,18 +26,17 @@ pub fn render(records: &[Record], cpu: &str) -> Result<String> {
     let scale = LONGEST / rows.iter().map(|row| row.1.lower_ratio()).fold(1.0, f64::max);
     let bottom = TOP + PITCH * rows.len() as f64;
     let height = bottom + 44.0;
-    let grey = "fill=\"#59636e\" font-size=\"12\"";
-    let mut svg = format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
-         viewBox=\"0 0 {WIDTH} {height}\" font-family=\"Helvetica, Arial, sans-serif\" \
-         font-size=\"13\" fill=\"#1f2328\">\n"
-    );
-    svg += &bar(0.0, 0.0, WIDTH, height, "#ffffff");
     let title = "koblitz's speed as a multiple of libsecp256k1's, on one thread";
-    svg += &text(20.0, 32.0, "font-size=\"17\" font-weight=\"bold\"", title);
-    let subtitle = format!("{cpu}. The lower of the ratio of medians and the ratio of minima.");
-    svg += &text(20.0, 53.0, grey, &subtitle);
-    let centred = format!("{grey} text-anchor=\"middle\"");
+    let mut commits: Vec<_> = rows.iter().map(|row| &*row.0.commit).collect();
+    commits.sort_unstable();
+    commits.dedup();
+    let subtitle = format!(
+        "{}, commit {}. The lower of the ratio of medians and the ratio of minima.",
+        rows[0].0.cpu,
+        commits.join(" and ")
+    );
+    let mut svg = svg::start(height, title, &subtitle);
+    let centred = format!("{GREY} text-anchor=\"middle\"");
     svg += &text(LEFT + scale, TOP - 11.0, &centred, "libsecp256k1 = 1");
 
     for (at, (record, peer)) in rows.iter().enumerate() {
@@ -63,17 +51,17 @@ pub fn render(records: &[Record], cpu: &str) -> Result<String> {
             == (Timing::Constant, Timing::Variable);
         let [ours, theirs] = [record.ours.ns_per_op, peer.measured.ns_per_op].map(time);
         let mark = if is_stricter { " *" } else { "" };
-        svg += &text(x + 50.0, y + 16.0, grey, &format!("{ours} / {theirs}{mark}"));
+        svg += &text(x + 50.0, y + 16.0, GREY, &format!("{ours} / {theirs}{mark}"));
     }
     svg += &bar(LEFT + scale - 0.5, TOP - 5.0, 1.0, bottom - TOP + 8.0, "#1f2328");
 
     for (at, (name, colour)) in COLOURS.into_iter().enumerate() {
         let x = 20.0 + 95.0 * at as f64;
         svg += &(bar(x, bottom + 18.0, 12.0, 12.0, colour)
-            + &text(x + 17.0, bottom + 28.0, grey, name));
+            + &text(x + 17.0, bottom + 28.0, GREY, name));
     }
     let key = "Median times: koblitz / libsecp256k1. * Constant time against variable time.";
-    svg += &text(LEFT, bottom + 28.0, grey, key);
+    svg += &text(LEFT, bottom + 28.0, GREY, key);
     Ok(svg + "</svg>\n")
 }
 
@@ -85,7 +73,7 @@ mod tests {
     fn bars_are_in_proportion_and_a_loss_is_red() {
         let rows =
             [("a<b", 40.0), ("c", 5.0)].map(|(name, t)| Record::example(name, &[10.0], &[t]));
-        let svg = render(&rows, "a CPU").unwrap();
+        let svg = render(&rows).unwrap();
         assert!(svg.contains("a&lt;b") && svg.contains("width=\"350.0\" height=\"18\""));
         assert!(svg.contains("width=\"43.8\" height=\"18\" fill=\"#d1242f\""));
     }

@@ -1,10 +1,10 @@
 //! Results as Markdown: a line for each row, and a column for each peer.
 
+use super::table;
 use super::text::{figure, ratio, time};
-use super::{Machine, table};
-use crate::harness::{Outcome, Peer, Record};
+use crate::harness::{Peer, Record};
 
-fn line(cells: &[String]) -> String {
+pub fn line(cells: &[String]) -> String {
     format!("| {} |\n", cells.join(" | "))
 }
 
@@ -54,16 +54,11 @@ fn render_table(records: &[&Record]) -> String {
     text + "\n"
 }
 
-pub fn render(outcomes: &[Outcome], machine: &Machine) -> String {
-    let records: Vec<_> = outcomes.iter().filter_map(Outcome::record).collect();
-    let mut text: String = records.chunk_by(|a, b| a.table == b.table).map(render_table).collect();
-    let skipped: String = table::skipped(outcomes)
-        .map(|line| line.replacen("SKIPPED", "- Not run:", 1) + ".\n")
-        .collect();
-    if !skipped.is_empty() {
-        text += &format!("{skipped}\n");
-    }
-    format!("{text}<sub>{machine}</sub>\n")
+/// One group's tables, and under them the commit and machine of its first row.
+pub fn render(records: &[&Record]) -> String {
+    let tables: String = records.chunk_by(|a, b| a.table == b.table).map(render_table).collect();
+    let origin = |row: &&Record| format!("<sub>Commit {}. {}</sub>\n", row.commit, row.machine);
+    tables + &records.first().map(origin).unwrap_or_default()
 }
 
 #[cfg(test)]

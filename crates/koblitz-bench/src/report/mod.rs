@@ -2,9 +2,12 @@
 
 pub mod chart;
 pub mod compare;
+mod cost_chart;
 mod machine;
 pub mod markdown;
-pub mod page;
+pub mod pages;
+pub mod results;
+mod svg;
 pub mod table;
 pub mod text;
 
@@ -15,13 +18,10 @@ pub use machine::Machine;
 
 use crate::harness::Record;
 
-/// An array with one row a line. Rows that name no machine get this one.
-pub fn json(records: &[Record], machine: &Machine) -> Result<String> {
-    let line = |record: &Record| match record.machine.is_empty() {
-        true => serde_json::to_string(&Record { machine: machine.to_string(), ..record.clone() }),
-        false => serde_json::to_string(record),
-    };
-    Ok(format!("[\n{}\n]\n", records.iter().map(line).collect::<Result<Vec<_>, _>>()?.join(",\n")))
+/// An array with one row a line.
+pub fn json(records: &[Record]) -> Result<String> {
+    let lines = records.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
+    Ok(format!("[\n{}\n]\n", lines.join(",\n")))
 }
 
 pub fn read_records(path: &Path) -> Result<Vec<Record>> {
