@@ -7,7 +7,7 @@ mod tables;
 
 #[path = "../src/backend"]
 mod backend {
-    #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
+    #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm)))]
     pub mod adx;
     pub mod element;
     pub mod ifma;
@@ -46,6 +46,7 @@ fn main() -> io::Result<()> {
     fs::write(folder.join("public.table"), tables::table(PUBLIC_BITS))?;
 
     let wanted = env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64")
+        && env::var("CARGO_CFG_TARGET_POINTER_WIDTH").is_ok_and(|bits| bits == "64")
         && env::var_os("CARGO_CFG_KOBLITZ_NO_ASM").is_none()
         && env::var_os(PLAIN).is_none();
     assembly::write(&folder, wanted)

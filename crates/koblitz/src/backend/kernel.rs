@@ -10,6 +10,7 @@ use super::lanes::{Field, Routine};
 /// A formula without branches or addresses that depend on data.
 ///
 /// Each argument must consist of `F::Word`s alone, in a fixed order (`repr(C)`), or be `()`.
+/// [`words`] checks the sizes and alignments, and a test compares each routine with its formula.
 pub trait Kernel<F: Field> {
     const NAME: &'static str;
 
@@ -72,12 +73,17 @@ pub trait Kernel<F: Field> {
 
 /// The size of each argument of a kernel, in words.
 pub const fn words<F: Field, K: Kernel<F> + ?Sized>() -> [usize; 4] {
-    let word = size_of::<F::Word>();
+    const fn count<Argument, Word>() -> usize {
+        let (size, word) = (size_of::<Argument>(), size_of::<Word>());
+        assert!(size.is_multiple_of(word), "an argument is not whole words");
+        assert!(size == 0 || align_of::<Argument>() == align_of::<Word>());
+        size / word
+    }
     [
-        size_of::<K::State>() / word,
-        size_of::<K::Shared>() / word,
-        size_of::<K::First>() / word,
-        size_of::<K::Second>() / word,
+        count::<K::State, F::Word>(),
+        count::<K::Shared, F::Word>(),
+        count::<K::First, F::Word>(),
+        count::<K::Second, F::Word>(),
     ]
 }
 

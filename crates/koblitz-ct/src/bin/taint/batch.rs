@@ -5,7 +5,7 @@ use koblitz::{Backend, Message, SecretKey, batch};
 use crate::secrets::{assert_secret, bytes, key, public_bytes, public_key};
 
 /// The batch size picks the code: a lone item, a partly filled vector, and many vectors.
-const SIZES: [usize; 3] = [1, 3, 131];
+const SIZES: [usize; 3] = [1, 5, 131];
 
 fn batches() -> impl Iterator<Item = Vec<SecretKey>> {
     SIZES.into_iter().map(|size| (0..size).map(key).collect())

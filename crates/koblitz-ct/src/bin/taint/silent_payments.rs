@@ -69,7 +69,7 @@ fn scan(backend: Backend, wallets: &[Wallet], count: usize) {
 }
 
 pub fn one_wallet(backend: Backend) {
-    for rows in [1, 3, 131] {
+    for rows in [1, 5, 131] {
         scan(backend, &[wallet(1, 2)], rows);
     }
 }
@@ -77,7 +77,7 @@ pub fn one_wallet(backend: Backend) {
 /// With enough wallets, the scanner shares each row's tables among them.
 /// These sizes reach each method for many wallets. A unit test of the core checks that.
 pub fn many_wallets(backend: Backend) {
-    for (wallets, rows) in [(2, 3), (5, 9), (16, 19), (33, 3)] {
+    for (wallets, rows) in include!("../../../../koblitz/src/arith/tests/taint_sizes.in") {
         let wallets: Vec<_> = (0..wallets).map(|seed| wallet(seed, 0)).collect();
         scan(backend, &wallets, rows);
     }

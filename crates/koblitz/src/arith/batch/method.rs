@@ -2,8 +2,8 @@
 
 use crate::arith::eisenstein::DIGITS;
 
-/// The costs of the parts, in products of vectors. Timings on every x86 back end agree on the order
-/// that they give.
+/// The costs of the parts, in products of vectors. They are counted, and the order that they give
+/// has been checked by timing on `avx2` alone.
 mod cost {
     pub const INVERSION: usize = 120;
     pub const TIMES_NINE: usize = 20;
@@ -16,7 +16,7 @@ mod cost {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
-    /// Each scalar by itself.
+    /// One pair of a point and a scalar a lane, which share nothing.
     Ladders,
     /// One point a lane. Each scalar has this many sums, so the points need that many times fewer
     /// tables.
@@ -54,7 +54,7 @@ impl Method {
         match self {
             Self::Ladders => {
                 let ladder = TABLE + (DIGITS - 1) * (round + MASKED_LOOKUP);
-                times(vectors * scalars, ladder) + times(scalars, INVERSION)
+                times((points * scalars).div_ceil(lanes), ladder) + times(1, INVERSION)
             }
             Self::PointsInLanes { .. } => {
                 let additions = (links - 1) * sums * (AFFINE_ADDITION + MASKED_LOOKUP);

@@ -66,7 +66,7 @@ fn every_method_for_many_scalars_takes_every_kind_of_key() {
 
 #[test]
 fn the_sizes_of_the_taint_check_reach_every_method() {
-    let sizes = [(2, 3), (5, 9), (16, 19), (33, 3)];
+    let sizes = include!("taint_sizes.in");
     for lanes in [4, 8] {
         assert_eq!(sizes.map(|(wallets, rows)| Method::best(lanes, rows, wallets)), Method::ALL);
     }
