@@ -51,6 +51,7 @@ impl Scalar {
     /// Reduces `low + top·2^256`. `top` must be below 2^63.
     #[inline]
     fn fold(low: &[u64], top: u64) -> Self {
+        // FOLD has 129 bits, so the sum is below 2^256 + 2^192, and that is below 2n.
         let (sum, carry) = limbs::add(&limbs::window(low, 0), &limbs::mul_add(&[top], &FOLD, &[]));
         Self::reduce_once(&sum, carry).0
     }

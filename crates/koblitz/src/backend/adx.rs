@@ -94,11 +94,13 @@ macro_rules! reduce {
             "adox {r3}, {lo}\n",
             "adcx {r4}, {b}\n",
             "adox {r4}, {b}\n",
+            // r4 is now the fifth limb, below 2^33, so this product is below 2^66.
             "mulx {hi}, {lo}, {r4}\n",
             "add {r0}, {lo}\n",
             "adc {r1}, {hi}\n",
             "adc {r2}, {b}\n",
             "adc {r3}, {b}\n",
+            // After a carry the sum is below 2^66, so one more FOLD stops at the second limb.
             "cmovnc rdx, {b}\n",
             "add {r0}, rdx\n",
             "adc {r1}, {b}\n",

@@ -82,26 +82,29 @@ impl<M: Multiplier> Narrow<M> {
     ///
     /// One carry chain starts at column 7 and runs to the top. The part above bit 256 is folded
     /// down, and the chain runs from column 0 back to limb 8, where what is left is small.
+    /// `arith::tests::bounds` proves that nothing overflows.
     #[inline(always)]
     fn reduce(addend: Option<&Limbs<M>>, terms: impl Fn(usize) -> M::Word) -> Limbs<M> {
         let splat = M::Word::splat;
         let mut upper = [splat(0); 18];
         let mut carry = splat(0);
         unroll!(k in [7, 8, 9, 10, 11, 12, 13, 14, 15, 16] {
+            // Below 2^64, so `upper[k]` has 29 bits and the carry has 35.
             let sum = Self::column(terms(k), addend, k).add(carry);
             upper[k] = sum.low_bits(BITS);
             carry = sum.shr(BITS);
         });
-        // Below 2^22, since the top limbs have 24 and 27 bits.
+        // Column 17. Below 2^22, since the top limbs have 24 and 27 bits.
         let last = carry;
         upper[17] = last;
 
-        // Below 2^39, so `top` is below 2^15.
+        // Below 2^39, so `top`, the part from bit 256 up, is below 2^15.
         let eighth = Self::folded(&upper, 8);
         let top = eighth.shr(TOP_BITS);
 
         let mut limbs = [splat(0); 9];
-        // The second half of `last` wraps once more, and `top` wraps too.
+        // `last` puts 2^8·`last` in column 9, which wraps again: WRAP_LOW·2^8 of it to limb 0, and
+        // 2^16 to limb 1. `top` gives FOLD_LOW to limb 0, and 2^3 to limb 1. This is below 2^45.
         carry = M::mul(last, splat(WRAP_LOW << 8)).add(M::mul(top, splat(FOLD_LOW)));
         unroll!(k in [0, 1, 2, 3, 4, 5, 6, 7] {
             let mut sum = Self::folded(&upper, k);
@@ -111,11 +114,12 @@ impl<M: Multiplier> Narrow<M> {
             if k == 1 {
                 sum = sum.add(last.shl(16)).add(top.shl(3));
             }
+            // Below 2^64 again, so `limbs[k]` has 29 bits and the carry has 35.
             sum = sum.add(carry);
             limbs[k] = sum.low_bits(BITS);
             carry = sum.shr(BITS);
         });
-        // Limb 7 was below 2^44, so this carry is within the top limb's bound.
+        // Column 7 was carried above, so its sum here was below 2^44. This carry is below 2^15.
         limbs[8] = eighth.low_bits(TOP_BITS).add(carry);
         limbs
     }
@@ -128,7 +132,8 @@ impl<M: Multiplier> Narrow<M> {
         }
     }
 
-    /// What the carried upper columns give to limb `k`. Below 2^44 - 2^38.
+    /// What the carried upper columns give to limb `k`: its own, WRAP_LOW times column k + 9, and 2^8
+    /// times column k + 8. Below 2^44 - 2^38.
     #[inline(always)]
     fn folded(upper: &[M::Word; 18], k: usize) -> M::Word {
         let sum = upper[k].add(M::mul(upper[k + 9], M::Word::splat(WRAP_LOW)));
@@ -297,7 +302,8 @@ impl<M: Multiplier> Field for Narrow<M> {
         )
     }
 
-    /// Carries are below 2^7 here, so one pass over all limbs at once is enough.
+    /// Biased limbs are below 2^35, and the top one below 2^30. So each carry is below 2^6, and one
+    /// pass over all limbs at once leaves them tight.
     #[inline(always)]
     fn carry(a: Limbs<M>, magnitude: Magnitude) -> Limbs<M> {
         let a = Self::biased(a, magnitude.subtracted);

@@ -13,6 +13,7 @@ pub struct Portable;
 /// `low + top·2^256`, reduced to 256 bits. `top` must be below 2^63.
 #[inline(always)]
 pub fn fold(low: &U256, top: u64) -> U256 {
+    // FOLD has 33 bits, so this is below 2^96.
     let (lo, hi) = top.carrying_mul(FOLD, 0);
     let (sum, carry) = limbs::add(low, &[lo, hi, 0, 0]);
     // After a carry the sum is below 2^97, so the correction stops at the second limb.
@@ -22,6 +23,7 @@ pub fn fold(low: &U256, top: u64) -> U256 {
 
 #[inline(always)]
 fn reduce(wide: &[u64; 8]) -> U256 {
+    // The upper half times FOLD, plus the lower half. Below 2^289, so the fifth limb has 33 bits.
     let once: [u64; 5] = limbs::mul_add(&[FOLD], &wide[4..], &wide[..4]);
     fold(&limbs::window(&once, 0), once[4])
 }
@@ -77,17 +79,17 @@ impl Field for Portable {
 
     #[inline(always)]
     fn product<const TIGHT: bool>(a: &U256, b: &U256) -> U256 {
-        #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
+        #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm)))]
         return super::adx::product(a, b);
-        #[cfg(not(all(target_arch = "x86_64", not(koblitz_no_asm))))]
+        #[cfg(not(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm))))]
         product_plain(a, b)
     }
 
     #[inline(always)]
     fn self_product<const TIGHT: bool>(a: &U256) -> U256 {
-        #[cfg(all(target_arch = "x86_64", not(koblitz_no_asm)))]
+        #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm)))]
         return super::adx::self_product(a);
-        #[cfg(not(all(target_arch = "x86_64", not(koblitz_no_asm))))]
+        #[cfg(not(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm))))]
         self_product_plain(a)
     }
 

@@ -194,6 +194,39 @@ fn a_sum_that_could_overflow_is_caught_even_with_small_values() {
     (one.times(MAX_MAGNITUDE) + one).carry();
 }
 
+/// Shows the run-time checker each limb at its bound, and then one lane of it outside.
+#[cfg(debug_assertions)]
+struct OversizedLimb;
+
+#[cfg(debug_assertions)]
+impl Job for OversizedLimb {
+    type Output = ();
+
+    fn run<F: Field>(self) {
+        let mut rng = ChaCha8Rng::seed_from_u64(4);
+        let at_bound = raw::<F>(&mut rng, true);
+        super::element::check_bounds::<F>(&at_bound.0, true);
+        for index in 0..at_bound.0.as_ref().len() {
+            for bad in [F::limb_bounds(index).0 + 1, u64::MAX] {
+                let mut limbs = at_bound.0;
+                let mut lanes = limbs.as_ref()[index].to_array();
+                lanes[index % F::LANES] = bad;
+                limbs.as_mut()[index] = F::Word::from_slice(&lanes);
+                let check = || super::element::check_bounds::<F>(&limbs, true);
+                let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(check));
+                assert!(outcome.is_err(), "limb {index} passed with {bad:x}");
+            }
+        }
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn one_limb_past_its_bound_or_below_zero_is_caught() {
+    let vectors = backends().into_iter().filter(|backend| backend.lanes() > 1);
+    vectors.for_each(|backend| backend.run(OversizedLimb));
+}
+
 #[test]
 fn the_expected_back_ends_are_available() {
     let expected = std::env::var("KOBLITZ_EXPECT_BACKENDS").unwrap_or("portable".into());

@@ -4,6 +4,8 @@ extern crate std;
 
 #[cfg(feature = "alloc")]
 mod batches;
+#[cfg(target_arch = "x86_64")]
+mod bounds;
 mod kernels;
 mod proofs;
 
@@ -149,6 +151,16 @@ fn digits_add_up_to_the_scalar() {
         });
         assert_eq!(sum, k);
     }
+}
+
+#[test]
+fn the_example_in_the_design_page_has_the_digits_that_it_shows() {
+    let k = Scalar::from(250) + Scalar::from(100) * LAMBDA;
+    let recoded = Recoded::new(&k);
+    let digits = digits::<u64>(|_| &recoded);
+    let shown = digits[..3].iter().map(|digit| (ENTRIES[digit.index() as usize], digit.0 >> 4));
+    assert!(shown.eq([([3, 2], 1), ([2, 1], 6), ([3, 1], 0)]));
+    assert!(digits[3..].iter().all(|digit| digit.entry() == 0));
 }
 
 #[test]
