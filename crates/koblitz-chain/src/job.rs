@@ -123,13 +123,14 @@ impl Job {
             Ok((changes, seen))
         };
         let sink = |changes, progress| each(&changes, progress).map(ControlFlow::Continue);
-        self.drive(source, self.request(UNIT_ROWS), decode, sink)
+        let request = Request { wants_changes: true, ..self.request(UNIT_ROWS) };
+        self.drive(source, request, decode, sink)
     }
 
     pub(crate) fn request(&self, unit_rows: usize) -> Request {
         let (from, to, threads, cancel) = (self.from, self.to, self.threads, self.cancel.clone());
         let (birth, lowest_birth, unit_rows) = (None, None, unit_rows.max(1));
-        Request { from, to, birth, lowest_birth, threads, unit_rows, cancel }
+        Request { from, to, birth, lowest_birth, threads, unit_rows, wants_changes: false, cancel }
     }
 
     pub(crate) fn read(&self, columns: Columns) -> Read {

@@ -64,7 +64,7 @@ pub use wallet::NamedWallet;
 pub mod internals {
     pub use crate::block::SingleTransaction;
     pub use crate::index::memory::{Array, Chunk, Visit, source};
-    pub use crate::index::{doubtful_heights, split};
+    pub use crate::index::{BlockReader, NumberedRows, RowFilter, SpentOutputs, doubtful_heights, split};
     pub use crate::node::RpcError;
     pub use crate::text::printable;
     pub use crate::wallet::read_text;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use koblitz::Backend;
 
 use crate::block::{ChangeBuilder, Visitor};
-use crate::{Batch, Cancel, Changes, Error, Hint, NamedWallet, Network, Result};
+use crate::{Batch, Cancel, Changes, Error, Hint, Index, NamedWallet, Network, Result};
 
 /// Something that tweak rows can be read from. A [`Job`](crate::Job) reads it.
 ///
@@ -65,6 +65,16 @@ pub(crate) trait Reader: Send {
         false
     }
 
+    /// The index, if it is one.
+    fn index(&self) -> Option<&Index> {
+        None
+    }
+
+    /// Whether [`Unit::changes`], where it gives anything, leaves out no output and no spend.
+    fn has_all_changes(&self) -> bool {
+        true
+    }
+
     /// Cuts the request into units. A stream can be planned only once.
     fn plan(&mut self, request: &Request) -> Result<Plan>;
 }
@@ -83,6 +93,8 @@ pub(crate) struct Request {
     pub threads: usize,
     /// The number of rows that a unit should have, roughly.
     pub unit_rows: usize,
+    /// Whether [`Unit::changes`] will be called, so that units must hold whole blocks.
+    pub wants_changes: bool,
     pub cancel: Cancel,
 }
 

@@ -1,6 +1,8 @@
 //! Transactions to their changes, with the curve work of many blocks done at once.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use koblitz::Backend;
 use koblitz::silent_payments::{TweakBatch, Tweaks};
@@ -12,9 +14,11 @@ use crate::{BlockInfo, Changes, Hash256, OtherOutput, OutPoint, Output, Spend};
 /// Gathers transactions into one [`Changes`].
 #[derive(Default)]
 pub(crate) struct ChangeBuilder {
+    /// Tweaks that need not be computed, in raw form.
+    known: Option<Arc<HashMap<Hash256, [u8; 64]>>>,
     /// Whether to leave `others` and `spends` empty, as a scan does.
     rows_only: bool,
-    /// One entry for each of `pending` that is no coinbase.
+    /// One entry for each of `pending` that is neither a coinbase nor known.
     tweaks: TweakBatch,
     pending: Vec<Pending>,
     outputs: Vec<Output>,
@@ -27,6 +31,7 @@ struct Pending {
     txid: Hash256,
     height: Option<u32>,
     is_coinbase: bool,
+    known: Option<[u8; 64]>,
     /// Into [`ChangeBuilder::outputs`].
     outputs: Range<usize>,
 }
@@ -43,13 +48,14 @@ impl Visitor for ChangeBuilder {
         if tx.outputs.is_empty() {
             return;
         }
-        if !is_coinbase {
+        let known = self.known.as_ref().and_then(|known| known.get(&txid).copied());
+        if !is_coinbase && known.is_none() {
             tx.with_inputs(|inputs| self.tweaks.push(inputs));
         }
         let start = self.outputs.len();
         self.outputs.extend(tx.outputs);
         let outputs = start..self.outputs.len();
-        self.pending.push(Pending { txid, height, is_coinbase, outputs });
+        self.pending.push(Pending { txid, height, is_coinbase, known, outputs });
     }
 
     fn block(&mut self, block: BlockInfo) {
@@ -62,16 +68,23 @@ impl ChangeBuilder {
         Self { rows_only: true, ..Self::default() }
     }
 
+    pub fn knowing(tweaks: Arc<HashMap<Hash256, [u8; 64]>>) -> Self {
+        Self { known: Some(tweaks), ..Self::default() }
+    }
+
     pub fn finish(self, backend: Backend) -> Changes {
-        let tweaks = self.tweaks.compute(backend);
+        let mut tweaks = self.tweaks.compute(backend).into_iter();
         // With y at hand, neither a scan nor an index has to take a square root to find it again.
-        let raw = tweaks.iter().flatten().map(Tweaks::raw).collect();
-        let mut tweaks = tweaks.into_iter();
+        let mut raw = vec![];
         let mut changes = Changes { spends: self.spends, ..Changes::default() };
-        for Pending { txid, height, is_coinbase, outputs } in self.pending {
+        for Pending { txid, height, is_coinbase, known, outputs } in self.pending {
             let outputs = self.outputs[outputs].iter().copied();
-            match if is_coinbase { None } else { tweaks.next() } {
-                Some(Ok(tweak)) => changes.rows.push(txid, height, tweak.serialize(), outputs),
+            let computed = || Some(Tweaks::raw(&tweaks.next()?.ok()?));
+            match if is_coinbase { None } else { known.or_else(computed) } {
+                Some(tweak) => {
+                    raw.push(tweak);
+                    changes.rows.push(txid, height, [0; 33], outputs); // `raw` replaces these tweaks.
+                }
                 _ if self.rows_only => {}
                 _ => changes.others.extend(outputs.map(|output| OtherOutput {
                     outpoint: OutPoint { txid, vout: output.vout.expect("parsed") },

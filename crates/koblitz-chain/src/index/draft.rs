@@ -3,12 +3,15 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::Index;
-use super::folder::Staged;
-use super::manifest::{Anchor, FileKind, Manifest, Segment};
+use super::blocks::within;
+use super::folder::{Reserved, Staged};
+use super::ledger::LedgerWriter;
+use super::lookup;
+use super::manifest::{Anchor, FileKind, Ledger, Manifest, Run, Segment};
 use super::parquet::RowFileWriter;
 use crate::block::Header;
 use crate::reader::Columns;
-use crate::{Batch, Error, Hash256, Result};
+use crate::{Batch, Changes, Error, Hash256, Result};
 
 /// How large things get. Readers rely on none of this.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +34,9 @@ fn weight(rows: u64, blocks: u64) -> u64 {
     rows + 16 * blocks
 }
 
+/// A segment is also full at this many spends and other outputs for each unit of weight.
+const RECORDS_PER_WEIGHT: u64 = 4;
+
 pub(super) struct Draft {
     /// What the draft starts from.
     pub base: Index,
@@ -46,11 +52,24 @@ pub(super) struct OpenSegment {
     rows: RowFileWriter,
     /// One for each height, or none.
     pub headers: Vec<[u8; 80]>,
+    ledger: Option<LedgerWriter>,
 }
 
 impl OpenSegment {
     pub fn push(&mut self, batch: &Batch, rows: Range<usize>) -> Result<()> {
         self.rows.push(batch, rows)
+    }
+
+    /// Adds all that `changes` has at these heights, but for the headers.
+    pub fn push_blocks(&mut self, changes: &Changes, heights: RangeInclusive<u32>) -> Result<()> {
+        let rows = within(&changes.rows.heights, |&height| height, &heights);
+        if let Some(ledger) = &mut self.ledger {
+            let others = within(&changes.others, |other| other.height, &heights);
+            let spends = within(&changes.spends, |spend| spend.height, &heights);
+            ledger.push_rows(&changes.rows, rows.clone())?;
+            ledger.push(&changes.others[others], &changes.spends[spends])?;
+        }
+        self.rows.push(&changes.rows, rows)
     }
 }
 
@@ -60,27 +79,72 @@ impl Draft {
     }
 
     fn stage(&mut self, kind: FileKind) -> Result<Staged> {
-        let serial = self.manifest.next_serial;
-        self.manifest.next_serial = serial.saturating_add(1);
-        self.base.folder.stage(kind, serial)
+        self.reserve(kind).stage()
     }
 
+    fn reserve(&mut self, kind: FileKind) -> Reserved {
+        let serial = self.manifest.next_serial;
+        self.manifest.next_serial = serial.saturating_add(1);
+        Reserved { folder: self.base.folder.clone(), kind, serial }
+    }
+
+    /// Starts a segment of rows alone.
     pub fn open(&mut self, first: u32) -> Result<OpenSegment> {
         let rows = RowFileWriter::new(self.stage(FileKind::Rows)?, self.sizes.group_rows);
-        Ok(OpenSegment { first, rows, headers: vec![] })
+        Ok(OpenSegment { first, rows, headers: vec![], ledger: None })
+    }
+
+    /// Starts a segment that follows the last one with a ledger, and has one too.
+    pub fn open_with_ledger(&mut self, first: u32) -> Result<OpenSegment> {
+        let files = [self.reserve(FileKind::Others), self.reserve(FileKind::Spends)];
+        let ledger = LedgerWriter::new(files, self.manifest.outputs(), self.sizes.group_rows);
+        Ok(OpenSegment { ledger: Some(ledger), ..self.open(first)? })
     }
 
     pub fn is_full(&self, open: &OpenSegment) -> bool {
-        weight(open.rows.rows(), open.headers.len() as u64) >= self.sizes.segment
+        let records = open.ledger.as_ref().map_or(0, LedgerWriter::records);
+        weight(open.rows.rows(), open.headers.len() as u64).max(records / RECORDS_PER_WEIGHT)
+            >= self.sizes.segment
     }
 
     /// Adds `open` as the last segment, reaching up to the height `last`.
     pub fn close(&mut self, open: OpenSegment, last: u32) -> Result<()> {
-        self.manifest.segments.push(open.rows.finish(open.first, last)?);
+        let mut segment = open.rows.finish(open.first, last)?;
+        if let Some(ledger) = open.ledger {
+            segment.ledger = Some(self.close_ledger(ledger, open.first, last)?);
+        }
+        self.manifest.segments.push(segment);
         if open.headers.is_empty() {
             return Ok(());
         }
         self.anchor(self.manifest.segments.len() - 1, &open.headers)
+    }
+
+    /// Gives the lowest segment without a ledger the one in `open`, and its rows if they differ.
+    pub fn close_upgraded(&mut self, open: OpenSegment) -> Result<()> {
+        let at = self.manifest.with_ledger().len();
+        let old = self.manifest.segments[at].clone();
+        let mut new = open.rows.finish(old.first, old.last)?;
+        if new.file.sha256 == old.file.sha256 {
+            new.file = old.file;
+        } else {
+            self.replaced_from = Some(old.first);
+        }
+        let ledger = open.ledger.expect("opened with a ledger");
+        new.ledger = Some(self.close_ledger(ledger, old.first, old.last)?);
+        self.manifest.segments[at] = Segment { anchor: old.anchor, ..new };
+        Ok(())
+    }
+
+    fn close_ledger(&mut self, mut ledger: LedgerWriter, first: u32, last: u32) -> Result<Ledger> {
+        let entries = ledger.find_spent(&self.base.folder, &self.manifest.lookup)?;
+        let ledger = ledger.finish(self.reserve(FileKind::Spent), first, last)?;
+        if !entries.is_empty() {
+            let outputs = ledger.first_output..ledger.end_output;
+            let file = self.stage(FileKind::Lookup)?;
+            self.manifest.lookup.push(lookup::write(file, &entries, outputs, (first, last))?);
+        }
+        Ok(ledger)
     }
 
     /// Gives a segment its headers, which must link up with each other and with its neighbours'.
@@ -108,19 +172,47 @@ impl Draft {
             return Ok(());
         };
         self.replaced_from = Some(height.max(lowest.first));
-        if lowest.first < height { self.rewrite(&[lowest], height - 1) } else { Ok(()) }
+        if lowest.first < height {
+            self.rewrite(&[lowest], height - 1)?;
+        }
+        let outputs = self.manifest.outputs();
+        self.manifest.lookup.retain(|run| run.first_output < outputs);
+        if let Some(run) = self.manifest.lookup.last_mut() {
+            run.end_output = outputs;
+        }
+        Ok(())
     }
 
-    /// Merges the last segments if enough small ones have gathered, and says whether it did.
+    /// Merges the last files if enough small ones have gathered, and says whether it did.
     ///
     /// The oldest of them at least triples in size, so a row is rewritten only a few times.
     pub fn merge(&mut self) -> Result<bool> {
+        Ok(self.merge_segments()? | self.merge_runs()?)
+    }
+
+    fn merge_runs(&mut self) -> Result<bool> {
+        let runs = &self.manifest.lookup;
+        let Some(end) = runs.last().map(|run| run.end_output) else { return Ok(false) };
+        let is_small = |run: &Run| (run.end_output - run.first_output) <= (end - run.end_output) / 2;
+        let start = runs.iter().position(is_small);
+        let Some(start) = start.filter(|start| runs.len() - start >= self.sizes.merge.min(4)) else {
+            return Ok(false);
+        };
+        let merged = self.manifest.lookup.split_off(start);
+        let file = self.stage(FileKind::Lookup)?;
+        self.manifest.lookup.push(lookup::merge(&self.base.folder, &merged, file)?);
+        Ok(true)
+    }
+
+    fn merge_segments(&mut self) -> Result<bool> {
         let segments = &self.manifest.segments;
         let Some(newest) = segments.last() else { return Ok(false) };
         let (mut newer, mut start) = (0, None);
         for (at, segment) in segments.iter().enumerate().rev() {
-            let own = weight(segment.rows, segment.blocks());
-            let alike = segment.anchor.is_some() == newest.anchor.is_some();
+            let records = segment.ledger.as_ref().map_or(0, Ledger::records);
+            let own = weight(segment.rows, segment.blocks()).max(records / RECORDS_PER_WEIGHT);
+            let alike = segment.anchor.is_some() == newest.anchor.is_some()
+                && segment.ledger.is_some() == newest.ledger.is_some();
             if !alike || newer + own > self.sizes.segment {
                 break;
             }
@@ -137,14 +229,23 @@ impl Draft {
 
     /// Copies committed segments, up to the height `last`, into a new one.
     fn rewrite(&mut self, segments: &[Segment], last: u32) -> Result<()> {
-        let mut open = self.open(segments[0].first)?;
+        let mut open = match segments[0].ledger {
+            Some(_) => self.open_with_ledger(segments[0].first)?,
+            None => self.open(segments[0].first)?,
+        };
         for segment in segments {
             let file = self.base.open_rows(segment)?;
+            let mut outputs = 0;
             for group in 0..file.groups() {
                 if file.group_heights(group).is_none_or(|heights| *heights.start() <= last) {
                     let batch = file.read_group(group, Columns::All)?;
-                    open.push(&batch, 0..batch.heights.partition_point(|&h| h <= Some(last)))?;
+                    let rows = batch.heights.partition_point(|&h| h <= Some(last));
+                    open.push(&batch, 0..rows)?;
+                    outputs += batch.offsets[rows];
                 }
+            }
+            if let Some((to, from)) = open.ledger.as_mut().zip(segment.ledger.as_ref()) {
+                to.copy(&self.base.folder, from, outputs, last)?;
             }
             if let Some(anchor) = &segment.anchor {
                 open.headers.extend(self.base.read_headers(anchor)?);

@@ -1,6 +1,6 @@
 //! The files of an index. Everything that changes them is here.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
-use super::manifest::{FileKind, Manifest, Stored, damaged};
+use super::manifest::{FileKind, Manifest, Stored, damaged, sha256};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) const MANIFEST: &str = "manifest.json";
@@ -79,6 +79,16 @@ impl Folder {
         .map_err(|error| error.in_file(path.display()))
     }
 
+    /// The whole of a listed file, checked.
+    pub fn read(&self, stored: &Stored) -> Result<Vec<u8>> {
+        let (path, mut bytes) = (self.path(&stored.path), vec![]);
+        self.open(stored)?.read_to_end(&mut bytes).map_err(at(&path))?;
+        if sha256(&bytes) != stored.sha256 {
+            return Err(damaged("its checksum does not match").in_file(path.display()));
+        }
+        Ok(bytes)
+    }
+
     /// Takes the writer's lock, and makes an index if the folder is new or empty. The operating
     /// system releases the lock when the file is closed, so a crash leaves none behind.
     pub fn lock(&self) -> Result<Lock> {
@@ -109,7 +119,7 @@ impl Folder {
         if !self.has_manifest() {
             self.replace_manifest(&Manifest::empty())?;
         }
-        for name in [FileKind::Rows.folder(), FileKind::Headers.folder(), RETIRED] {
+        for name in FileKind::FOLDERS.into_iter().chain([RETIRED]) {
             self.make_folder(name)?;
         }
         Ok(lock)
@@ -121,7 +131,7 @@ impl Folder {
     }
 
     /// Starts a file that stays out of sight until a commit lists it.
-    pub fn stage(&self, kind: FileKind, serial: u64) -> Result<Staged> {
+    fn stage(&self, kind: FileKind, serial: u64) -> Result<Staged> {
         let path = self.staged_path(serial);
         let file = change(&path, || File::create(&path))?;
         Ok(Staged { kind, serial, path, file, hasher: Sha256::new(), bytes: 0 })
@@ -129,15 +139,17 @@ impl Folder {
 
     /// Makes `new` the index. The files that it adds to `old` must be staged.
     pub fn commit(&self, old: &Manifest, new: &Manifest) -> Result<()> {
-        for kind in FileKind::ALL {
-            for file in new.files() {
-                if let Some(serial) = kind.serial(&file.path).filter(|&n| n >= old.next_serial) {
-                    let path = self.path(&file.path);
-                    change(&path, || fs::rename(self.staged_path(serial), &path))?;
-                }
+        let mut changed = BTreeSet::new();
+        for file in new.files() {
+            if let Some((kind, serial)) = FileKind::of(&file.path)
+                && serial >= old.next_serial
+            {
+                let path = self.path(&file.path);
+                change(&path, || fs::rename(self.staged_path(serial), &path))?;
+                changed.insert(kind.folder());
             }
-            sync_folder(&self.path(kind.folder()))?;
         }
+        changed.into_iter().try_for_each(|folder| sync_folder(&self.path(folder)))?;
         self.replace_manifest(new)?;
         self.tidy(new)
     }
@@ -160,11 +172,17 @@ impl Folder {
             }
         }
         let listed: HashSet<&str> = manifest.files().map(|file| file.path.as_str()).collect();
-        for kind in FileKind::ALL {
-            for name in names_in(&self.path(kind.folder()))? {
-                let name = format!("{}/{name}", kind.folder());
-                if kind.serial(&name).is_some() && !listed.contains(name.as_str()) {
-                    self.retire(&name)?;
+        for folder in FileKind::FOLDERS {
+            for name in names_in(&self.path(folder))? {
+                let name = format!("{folder}/{name}");
+                match FileKind::of(&name).filter(|_| !listed.contains(name.as_str())) {
+                    // Only the writer needs these.
+                    Some((FileKind::Lookup, _)) => {
+                        let path = self.path(&name);
+                        change(&path, || fs::remove_file(&path))?;
+                    }
+                    Some(_) => self.retire(&name)?,
+                    None => {}
                 }
             }
         }
@@ -208,6 +226,19 @@ impl Drop for Lock {
     /// Closing the file is not enough while a freshly forked child still shares it.
     fn drop(&mut self) {
         let _ = self.0.unlock();
+    }
+}
+
+/// A serial number for a file that may turn out not to be needed.
+pub(super) struct Reserved {
+    pub folder: Folder,
+    pub kind: FileKind,
+    pub serial: u64,
+}
+
+impl Reserved {
+    pub fn stage(&self) -> Result<Staged> {
+        self.folder.stage(self.kind, self.serial)
     }
 }
 

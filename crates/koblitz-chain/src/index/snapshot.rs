@@ -1,16 +1,15 @@
 //! Reading an index: one manifest, and the files that it lists.
 
-use std::io::Read as _;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::folder::{Folder, at};
-use super::manifest::{Anchor, Manifest, Segment, VERSION, damaged, sha256};
+use super::folder::Folder;
+use super::manifest::{Anchor, Manifest, Segment};
 use super::parquet::{RowFile, Units};
 use crate::block::Header;
 use crate::reader::{Plan, Reader, Request, Unit};
-use crate::{BlockInfo, Error, Hash256, Network, Result, Source};
+use crate::{BlockInfo, Error, Hash256, Hint, Network, Result, Source};
 
 /// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
 /// So this many are read again from the next source that has them.
@@ -53,9 +52,28 @@ impl Index {
         Source::new(self.folder.root().display(), self.clone())
     }
 
-    /// The version of the format on disk.
+    /// The version of the format on disk: 2 once it holds spends, and else 1.
     pub fn format_version(&self) -> u32 {
-        VERSION
+        self.manifest.version()
+    }
+
+    /// The heights that lack spends. [`IndexWriter::upgrade`](crate::IndexWriter::upgrade) adds them.
+    pub fn without_spends(&self) -> Option<RangeInclusive<u32>> {
+        let lacking = &self.manifest.segments[self.manifest.with_ledger().len()..];
+        Some(lacking.first()?.first..=lacking.last()?.last)
+    }
+
+    /// Fails, and names the remedy, unless the index has the spends up to `height`.
+    #[doc(hidden)]
+    pub fn check_spends(&self, height: u32) -> Result<()> {
+        match self.without_spends().map(RangeInclusive::into_inner) {
+            Some((first, last)) if first <= height => Err(Error::mismatch(format!(
+                "the index has no spends for heights {first} to {last}: add them with <hint>"
+            ))
+            .with_hint(Hint::Upgrade)
+            .in_file(self.folder.root().display())),
+            _ => Ok(()),
+        }
     }
 
     /// The network. It is unknown while all rows have come from tables.
@@ -99,12 +117,12 @@ impl Index {
         self.manifest.segments.iter().map(|segment| segment.prefix_rows).sum()
     }
 
-    /// The number of Parquet files.
+    /// The number of Parquet files of rows.
     pub fn files(&self) -> usize {
         self.manifest.segments.len()
     }
 
-    /// The size of the rows and headers on disk.
+    /// The size of its files on disk.
     pub fn bytes(&self) -> u64 {
         self.manifest.files().fold(0, |sum, file| sum.saturating_add(file.bytes))
     }
@@ -122,13 +140,28 @@ impl Index {
         }))
     }
 
-    pub(super) fn read_headers(&self, anchor: &Anchor) -> Result<Vec<[u8; 80]>> {
-        let (path, mut bytes) = (self.folder.path(&anchor.file.path), vec![]);
-        self.folder.open(&anchor.file)?.read_to_end(&mut bytes).map_err(at(&path))?;
-        if sha256(&bytes) != anchor.file.sha256 {
-            return Err(damaged("its checksum does not match").in_file(path.display()));
+    /// The heights that a request means, and what the user should know about them.
+    pub(crate) fn range(&self, request: &Request) -> Result<(RangeInclusive<u32>, Vec<String>)> {
+        let held = self.heights().ok_or_else(|| Error::incomplete("the index is still empty"))?;
+        let first = *held.start();
+        let is_whole = first <= self.network().unwrap_or(Network::Regtest).first_height()
+            || self.network().is_none() && first == Network::Mainnet.first_height();
+        let birth = match is_whole {
+            // Nobody was paid before a whole index starts.
+            true => request.birth.map(|birth| birth.max(first)),
+            // A wallet without a birth height must not hide that another's is missing.
+            false => request.birth.or(request.lowest_birth.filter(|&birth| birth < first)),
+        };
+        let heights = Request { birth, ..request.clone() }.range(held, first)?;
+        let mut notes = vec![];
+        if !is_whole && request.from.or(birth).is_none() {
+            notes.push(format!("heights below {first} are not indexed"));
         }
-        Ok(bytes.as_chunks().0.to_vec())
+        Ok((heights, notes))
+    }
+
+    pub(super) fn read_headers(&self, anchor: &Anchor) -> Result<Vec<[u8; 80]>> {
+        Ok(self.folder.read(&anchor.file)?.as_chunks().0.to_vec())
     }
 
     pub(super) fn open_rows(&self, segment: &Segment) -> Result<RowFile> {
@@ -143,6 +176,14 @@ impl Reader for Index {
 
     fn heights(&self) -> Option<RangeInclusive<u32>> {
         self.heights()
+    }
+
+    fn index(&self) -> Option<&Index> {
+        Some(self)
+    }
+
+    fn has_all_changes(&self) -> bool {
+        self.manifest.is_upgraded()
     }
 
     fn header(&self, height: u32) -> Result<Option<[u8; 80]>> {
@@ -164,22 +205,10 @@ impl Reader for Index {
     }
 
     fn plan(&mut self, request: &Request) -> Result<Plan> {
-        let held = self.heights().ok_or_else(|| Error::incomplete("the index is still empty"))?;
-        let first = *held.start();
-        let is_whole = first <= self.network().unwrap_or(Network::Regtest).first_height()
-            || self.network().is_none() && first == Network::Mainnet.first_height();
-        let birth = match is_whole {
-            // Nobody was paid before a whole index starts.
-            true => request.birth.map(|birth| birth.max(first)),
-            // A wallet without a birth height must not hide that another's is missing.
-            false => request.birth.or(request.lowest_birth.filter(|&birth| birth < first)),
-        };
-        let heights = Request { birth, ..request.clone() }.range(held, first)?;
-        let mut notes = vec![];
-        if !is_whole && request.from.or(birth).is_none() {
-            notes.push(format!("heights below {first} are not indexed"));
+        let (heights, notes) = self.range(request)?;
+        if request.wants_changes {
+            return Ok(Plan { notes, ..self.plan_changes(heights)? });
         }
-
         let segments = self.manifest.overlapping(&heights).to_vec();
         let mut units = Units { heights: Some(heights.clone()), unit_rows: 0 };
         let mut weight = 0;

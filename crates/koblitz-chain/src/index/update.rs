@@ -1,17 +1,18 @@
 //! Brings an index up to date with a source: decides what stays, and reads the rest.
 
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use super::append::{Appender, gap};
 use super::parquet::with_raw_tweaks;
 use super::snapshot::doubtful_heights;
 use super::{Index, IndexEvent, IndexWriter};
-use crate::reader::{Columns, Reader, Request};
-use crate::{Error, Hash256, Hint, Job, Result, Source};
+use crate::reader::{Columns, Reader, Request, Unit};
+use crate::summary::Seen;
+use crate::{Changes, Error, Hash256, Hint, Job, Result, Source};
 
 /// A source that would replace more blocks than this is taken for another chain.
 const MAX_REORG: u32 = 1000;
-const UNIT_ROWS: usize = 8192;
+pub(super) const UNIT_ROWS: usize = 8192;
 
 impl IndexWriter {
     /// Adds what `source` has beyond the index, and replaces the blocks that it has reorganised.
@@ -56,7 +57,7 @@ impl IndexWriter {
         self.rewind(height)
     }
 
-    fn extend(
+    pub(super) fn extend(
         &mut self,
         source: &mut Source,
         job: &Job,
@@ -86,16 +87,26 @@ impl IndexWriter {
         };
         self.index.check_sizes()?;
 
+        let wants_changes =
+            self.keeps_spends && draft.manifest.is_upgraded() && source.reader.has_all_changes();
         let mut appender = Appender::new(self, draft, covered, job, events);
         appender.anchor(&*source.reader)?;
         let read = job.read(Columns::All);
-        let result = job.run(
-            source,
-            request,
-            read,
-            |unit, batch| with_raw_tweaks(batch, unit, read.backend),
-            |batch, progress| appender.add(&batch, progress),
-        );
+        let decode = |unit: &mut dyn Unit| {
+            let changes = if wants_changes { unit.changes(read.backend)? } else { None };
+            let has_spends = changes.is_some();
+            let mut changes = match changes {
+                Some(changes) => changes,
+                None => Changes { rows: unit.read(&read)?, ..Changes::default() },
+            };
+            let seen = Seen::new(&changes.rows, unit);
+            changes.rows = with_raw_tweaks(changes.rows, unit, read.backend)?;
+            Ok(((changes, has_spends), seen))
+        };
+        let request = Request { wants_changes, ..request };
+        let result = job.drive(source, request, decode, |(changes, has_spends), progress| {
+            appender.add(&changes, has_spends, progress).map(ControlFlow::Continue)
+        });
         match result {
             Ok(summary) => appender.finish(&*source.reader, &summary.notes),
             Err(error) => appender.salvage().and(Err(error)),

@@ -9,10 +9,11 @@ use super::Index;
 use super::draft::check_links;
 use super::folder::{at, names_in};
 use super::manifest::{FileKind, Segment, Stored, damaged};
-use super::parquet::RowFile;
+use super::parquet::{FlatFile, RowFile};
+use super::spent;
 use crate::block::Header;
 use crate::reader::Columns;
-use crate::{Error, Hash256, Job, Progress, Result, pipeline};
+use crate::{Error, ErrorKind, Hash256, Job, OtherOutput, Progress, Result, Spend, pipeline};
 
 impl Index {
     /// Reads everything: checks each checksum, the order of the rows, each tweak against the
@@ -32,6 +33,7 @@ impl Index {
                 let (segment, parent) = (&segments[at], segments[..at].last());
                 self.verify_rows(segment, job)?;
                 self.verify_headers(segment, parent.and_then(Segment::last_hash))?;
+                self.verify_ledger(segment, job)?;
                 Ok(segment.rows)
             },
             |rows| {
@@ -40,6 +42,13 @@ impl Index {
                 Ok(())
             },
         )?;
+        for run in &self.manifest.lookup {
+            match self.verify_checksum(&run.file) {
+                // A writer has merged it since, and no reader needs it.
+                Err(error) if error.kind() == ErrorKind::Unavailable => {}
+                result => result?,
+            }
+        }
         let mut strays = vec![];
         find_parquet(self.folder.root(), "", &mut strays)?;
         strays.retain(|path| segments.iter().all(|segment| segment.file.path != *path));
@@ -55,9 +64,8 @@ impl Index {
     fn verify_rows(&self, segment: &Segment, job: &Job) -> Result<()> {
         let path = self.folder.path(&segment.file.path);
         let fault = |cause| damaged(cause).in_file(path.display());
-        if self.sha256(&segment.file)? != segment.file.sha256 {
-            return Err(fault("its checksum does not match"));
-        }
+        self.verify_checksum(&segment.file)?;
+        let mut outputs = 0;
         let file = RowFile::of_segment(&self.folder, segment)?;
         let mut floor = Some(segment.first);
         for group in 0..file.groups() {
@@ -75,10 +83,36 @@ impl Index {
                 return Err(fault("its heights are out of order or out of range"));
             }
             floor = highest;
+            outputs += batch.offsets[batch.len()];
             let points = batch.engine_tweaks().validate(job.backend);
             points.map_err(|_| fault("a tweak is not a point on the curve"))?;
         }
-        Ok(())
+        match &segment.ledger {
+            Some(ledger) if ledger.end_output - ledger.first_output != outputs => {
+                Err(fault("it has not as many outputs as the manifest says"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn verify_ledger(&self, segment: &Segment, job: &Job) -> Result<()> {
+        let Some(ledger) = &segment.ledger else { return Ok(()) };
+        ledger.files().try_for_each(|file| self.verify_checksum(file))?;
+        job.cancel.check()?;
+        if let Some(table) = &ledger.others {
+            FlatFile::<OtherOutput>::open(&self.folder, table)?.verify(segment.heights())?;
+        }
+        if let Some(table) = &ledger.spends {
+            FlatFile::<Spend>::open(&self.folder, table)?.verify(segment.heights())?;
+        }
+        spent::verify(&self.folder, ledger)
+    }
+
+    fn verify_checksum(&self, stored: &Stored) -> Result<()> {
+        if self.sha256(stored)? == stored.sha256 {
+            return Ok(());
+        }
+        Err(damaged("its checksum does not match").in_file(self.folder.path(&stored.path).display()))
     }
 
     fn verify_headers(&self, segment: &Segment, parent: Option<Hash256>) -> Result<()> {

@@ -37,6 +37,7 @@ pub enum IndexEvent<'a> {
 pub struct IndexWriter {
     pub(super) index: Index,
     pub(super) sizes: Sizes,
+    pub(super) keeps_spends: bool,
     /// Set while the folder may differ from `index`.
     dirty: bool,
     has_checked_sizes: bool,
@@ -52,10 +53,17 @@ impl IndexWriter {
         Ok(Self {
             index,
             sizes: Sizes::default(),
+            keeps_spends: true,
             dirty: false,
             has_checked_sizes: false,
             _lock: lock,
         })
+    }
+
+    /// Writes only what format 1 has, as a baseline for benchmarks and tests.
+    #[doc(hidden)]
+    pub fn without_spends(self) -> Self {
+        Self { keeps_spends: false, ..self }
     }
 
     /// The index at the last commit.

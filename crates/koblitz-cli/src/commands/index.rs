@@ -22,6 +22,9 @@ pub struct Args {
     /// First drop this height and all above it, so that they are indexed again
     #[arg(long, value_name = "H")]
     rewind: Option<u32>,
+    /// First add the spends, and whole output keys, where the index lacks them
+    #[arg(long)]
+    upgrade: bool,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -30,27 +33,35 @@ pub fn run(args: Args) -> Result<()> {
     let cancel = cancel_on_signal()?;
     let job = args.source.job().cancel(cancel.clone());
     // A mistyped source should neither make a folder nor rewind one.
-    let writer = |source: &Source| {
+    let writer = |source: &mut Source, events: &mut dyn FnMut(IndexEvent)| {
+        if args.upgrade {
+            Index::open(&args.into)?;
+        }
         let mut writer = IndexWriter::open(&args.into)?;
-        args.rewind
-            .map_or(Ok(()), |height| writer.rewind_for(height, source, &job))
-            .map(|()| writer)
+        if let Some(height) = args.rewind {
+            writer.rewind_for(height, source, &job)?;
+        }
+        if args.upgrade {
+            writer.upgrade(source, &job, events)?;
+        }
+        Ok::<_, Error>(writer)
     };
     let mut report = Report::default();
-    let events = |event: IndexEvent| report.event(event);
-    let result = match (args.source.node()?.map(|node| node.with_cancel(&cancel)), args.follow) {
-        (Some(node), true) if args.rewind.is_none() => {
+    let events = &mut |event: IndexEvent| report.event(event);
+    let node = args.source.node()?.map(|node| node.with_cancel(&cancel));
+    let run = || match (node, args.follow) {
+        (Some(node), true) if args.rewind.is_none() && !args.upgrade => {
             IndexWriter::open(&args.into)?.follow(&node, &job, events)
         }
-        (Some(node), true) => writer(&node.source()?)?.follow(&node, &job, events),
-        (Some(node), false) => writer(&node.source()?)?.sync(&node, &job, events),
+        (Some(node), true) => writer(&mut node.source()?, events)?.follow(&node, &job, events),
+        (Some(node), false) => writer(&mut node.source()?, events)?.sync(&node, &job, events),
         (None, true) => Err(Error::new(ErrorKind::Mismatch, "--follow needs a node's URL")),
         (None, false) => {
             let mut source = args.source.open()?;
-            writer(&source)?.update(&mut source, &job, events)
+            writer(&mut source, events)?.update(&mut source, &job, events)
         }
     };
-    result.map_err(|error| match (error.kind(), args.rewind) {
+    run().map_err(|error| match (error.kind(), args.rewind) {
         (kind @ ErrorKind::Cancelled, None) => {
             Error::new(kind, "interrupted; the same command resumes")
         }

@@ -34,6 +34,7 @@ fn contents(index: &Index) -> String {
         ("Heights", Some(index.heights().map_or("none".into(), |r| range(r.into_inner())))),
         ("Last block", index.tip().map(|hash| hash.to_string())),
         ("Unanchored", (!unanchored.is_empty()).then(|| unanchored.join(", "))),
+        ("No spends", index.without_spends().map(|r| range(r.into_inner()))),
         ("Rows", Some(grouped(index.rows()))),
         ("Prefix rows", Some(index.prefix_rows()).filter(|&n| n > 0).map(grouped)),
         ("Size", Some(format!("{bytes}, {files}"))),

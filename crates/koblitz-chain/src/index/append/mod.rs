@@ -11,7 +11,7 @@ use super::manifest::MAX_HEIGHT;
 use super::snapshot::doubtful_heights;
 use super::{IndexEvent, IndexWriter};
 use crate::reader::Reader;
-use crate::{Batch, BlockInfo, Error, Hash256, Job, Progress, Result};
+use crate::{BlockInfo, Changes, Error, Hash256, Job, Progress, Result};
 
 /// The most work on blocks that a crash can cost.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(60);
@@ -83,12 +83,14 @@ impl<'a> Appender<'a> {
         Ok(())
     }
 
-    pub fn add(&mut self, batch: &Batch, progress: Progress) -> Result<()> {
+    /// `has_spends` says whether `changes` is more than rows.
+    pub fn add(&mut self, changes: &Changes, has_spends: bool, progress: Progress) -> Result<()> {
+        let batch = &changes.rows;
         self.can_salvage = false;
         match (&batch.blocks[..], self.last_row) {
             ([], _) if !self.saw_block || batch.is_empty() => self.add_table_rows(batch)?,
             (blocks @ [_, ..], None) => {
-                blocks.iter().try_for_each(|block| self.add_block(block, batch))?;
+                blocks.iter().try_for_each(|block| self.add_block(block, changes, has_spends))?;
             }
             _ => return Err(Error::mismatch("it mixes whole blocks with rows of a table")),
         }
@@ -97,7 +99,7 @@ impl<'a> Appender<'a> {
         Ok(())
     }
 
-    fn add_block(&mut self, block: &BlockInfo, batch: &Batch) -> Result<()> {
+    fn add_block(&mut self, block: &BlockInfo, changes: &Changes, has_spends: bool) -> Result<()> {
         self.saw_block = true;
         let height = storable(block.height)?;
         match self.next {
@@ -120,9 +122,12 @@ impl<'a> Appender<'a> {
             }
             _ => check_links(self.tip, height..=height, &[block.header])?,
         }
-        let mut open = self.open.take().map_or_else(|| self.draft.open(height), Ok)?;
-        let start = batch.heights.partition_point(|&row| row < Some(height));
-        open.push(batch, start..batch.heights.partition_point(|&row| row <= Some(height)))?;
+        let mut open = match self.open.take() {
+            Some(open) => open,
+            None if has_spends => self.draft.open_with_ledger(height)?,
+            None => self.draft.open(height)?,
+        };
+        open.push_blocks(changes, height..=height)?;
         open.headers.push(block.header);
         (self.next, self.tip) = (Some(height + 1), Some(block.hash));
         let due = self.draft.is_full(&open) || self.committed.elapsed() >= COMMIT_INTERVAL;

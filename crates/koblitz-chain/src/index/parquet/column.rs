@@ -1,18 +1,12 @@
 //! Decodes one column chunk, whatever tool wrote it.
 
-use std::sync::Arc;
-
-use bytes::{Buf, Bytes};
 use parquet::basic::{CompressionCodec as Codec, Type};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{ByteArrayType, DataType, FixedLenByteArrayType, Int32Type, Int64Type};
-use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Field;
-use super::file::{MAX_CHUNK_VALUES, RowFile, guarded, undecodable};
-use crate::index::manifest::damaged;
+use super::container::{MAX_CHUNK_VALUES, guarded, miscounted, undecodable};
+use super::file::RowFile;
 use crate::{Error, Result};
 
 /// Rows decoded at a time, so that the decoder's buffers stay in the cache.
@@ -97,16 +91,13 @@ impl Column<'_> {
             return Err(Error::malformed(cause));
         }
         let rows = self.file.group_rows(self.group);
-        let bytes = self.file.chunk_bytes(self.group, self.field)?.into();
-        let chunk = Arc::new(Chunk { start: metadata.byte_range().0, bytes });
-        let pages = SerializedPageReader::new(chunk, metadata, rows, None).map_err(undecodable)?;
+        let pages = self.file.pages(self.group, self.file.column(self.field).expect("likewise"))?;
         let column = metadata.column_descr_ptr();
         let (present, element) = (column.max_def_level(), column.repeated_ancestor_def_level());
         let mut reader = ColumnReaderImpl::<T>::new(column, Box::new(pages));
 
         let (mut definitions, mut repetitions, mut values) = (vec![], vec![], vec![]);
         let (mut rows_seen, mut levels_seen) = (0, 0);
-        let miscounted = || damaged("it has not as many rows as the footer says");
         loop {
             definitions.clear();
             repetitions.clear();
@@ -132,38 +123,5 @@ impl Column<'_> {
                 }
             }
         }
-    }
-}
-
-/// A chunk in memory, addressed by offsets in its file.
-struct Chunk {
-    start: u64,
-    bytes: Bytes,
-}
-
-impl Chunk {
-    fn tail(&self, start: u64, at_least: usize) -> Result<Bytes, ParquetError> {
-        let skip = start.checked_sub(self.start).and_then(|skip| usize::try_from(skip).ok());
-        skip.filter(|skip| skip.saturating_add(at_least) <= self.bytes.len())
-            .map(|skip| self.bytes.slice(skip..))
-            .ok_or_else(|| ParquetError::EOF("a page lies outside its column chunk".into()))
-    }
-}
-
-impl Length for Chunk {
-    fn len(&self) -> u64 {
-        self.start + self.bytes.len() as u64
-    }
-}
-
-impl ChunkReader for Chunk {
-    type T = bytes::buf::Reader<Bytes>;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        Ok(self.tail(start, 0)?.reader())
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        Ok(self.tail(start, length)?.slice(..length))
     }
 }

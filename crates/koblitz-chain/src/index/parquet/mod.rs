@@ -1,14 +1,19 @@
 //! Tweak rows in Parquet: the files of an index, and lone files such as an export from Frigate.
 
 mod column;
+mod container;
+mod encoder;
 mod file;
+mod flat;
 mod group;
 mod lone;
 pub mod memory;
 mod units;
 mod write;
 
+pub(super) use container::read_at;
 pub(super) use file::RowFile;
+pub(super) use flat::{FlatFile, FlatWriter, Record};
 pub(crate) use lone::LoneFile;
 pub(super) use units::Units;
 pub(super) use write::{RowFileWriter, with_raw_tweaks};
