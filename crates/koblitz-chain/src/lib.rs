@@ -64,8 +64,11 @@ pub use wallet::NamedWallet;
 pub mod internals {
     pub use crate::block::SingleTransaction;
     pub use crate::index::memory::{Array, Chunk, Visit, source};
-    pub use crate::index::{BlockReader, NumberedRows, RowFilter, SpentOutputs, doubtful_heights, split};
+    pub use crate::index::{
+        BlockReader, NumberedRows, RowFilter, SpentOutputs, doubtful_heights, split,
+    };
     pub use crate::node::RpcError;
+    pub use crate::source::made_up::{MadeUpTransaction, made_up_chain};
     pub use crate::text::printable;
     pub use crate::wallet::read_text;
 }

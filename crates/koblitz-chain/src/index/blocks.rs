@@ -97,7 +97,8 @@ impl Index {
             ranges.extend(starts.map(|start| start..=last.min(start + step - 1)));
         }
         let index = self.clone();
-        let units = ranges.into_iter().map(move |heights| Ok(Span { index: index.clone(), heights }));
+        let units =
+            ranges.into_iter().map(move |heights| Ok(Span { index: index.clone(), heights }));
         let weight = heights.clone().count() as u64;
         Ok(Plan { heights: Some(heights), ..Plan::new(units, Some(weight)) })
     }
@@ -115,7 +116,9 @@ impl BlockReader {
         for (segment, _) in self.index.ledgers(&heights)? {
             let headers = match self.headers.take().filter(|held| held.0 == segment.first) {
                 Some((_, headers)) => headers,
-                None => self.index.read_headers(segment.anchor.as_ref().expect("it has a ledger"))?,
+                None => {
+                    self.index.read_headers(segment.anchor.as_ref().expect("it has a ledger"))?
+                }
             };
             for height in segment.first.max(*heights.start())..=segment.last.min(*heights.end()) {
                 let header = &headers[(height - segment.first) as usize];

@@ -127,7 +127,7 @@ impl Draft {
         let mut new = open.rows.finish(old.first, old.last)?;
         if new.file.sha256 == old.file.sha256 {
             new.file = old.file;
-        } else {
+        } else if old.prefix_rows > 0 || new.rows != old.rows {
             self.replaced_from = Some(old.first);
         }
         let ledger = open.ledger.expect("opened with a ledger");
@@ -193,9 +193,11 @@ impl Draft {
     fn merge_runs(&mut self) -> Result<bool> {
         let runs = &self.manifest.lookup;
         let Some(end) = runs.last().map(|run| run.end_output) else { return Ok(false) };
-        let is_small = |run: &Run| (run.end_output - run.first_output) <= (end - run.end_output) / 2;
+        let is_small =
+            |run: &Run| (run.end_output - run.first_output) <= (end - run.end_output) / 2;
         let start = runs.iter().position(is_small);
-        let Some(start) = start.filter(|start| runs.len() - start >= self.sizes.merge.min(4)) else {
+        let Some(start) = start.filter(|start| runs.len() - start >= self.sizes.merge.min(4))
+        else {
             return Ok(false);
         };
         let merged = self.manifest.lookup.split_off(start);

@@ -22,10 +22,10 @@ mod upgrade;
 mod verify;
 mod writer;
 
+pub use blocks::{BlockReader, NumberedRows};
 pub(crate) use parquet::LoneFile;
 pub use parquet::memory;
 pub use snapshot::{Index, doubtful_heights};
-pub use blocks::{BlockReader, NumberedRows};
 pub use spent::{RowFilter, SpentOutputs};
 pub use split::split;
 pub use writer::{IndexEvent, IndexWriter};

@@ -58,7 +58,12 @@ impl RowFilter<'_> {
     }
 
     /// An output whose value is unknown is no dust.
-    pub(super) fn keeps_lists(&self, offsets: &[u32], values: &[Option<u64>], first: u32) -> Vec<bool> {
+    pub(super) fn keeps_lists(
+        &self,
+        offsets: &[u32],
+        values: &[Option<u64>],
+        first: u32,
+    ) -> Vec<bool> {
         let numbers = first..first.saturating_add(offsets[offsets.len() - 1]);
         let mut is_void = self.spent.map_or(vec![], |spent| spent.flags(numbers));
         is_void.resize(offsets[offsets.len() - 1] as usize, false);

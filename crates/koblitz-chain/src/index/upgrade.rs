@@ -40,7 +40,9 @@ impl IndexWriter {
         source.reader.survey(&job.request(UNIT_ROWS))?;
         let held = source.reader.heights().filter(|_| source.reader.has_all_changes());
         let held = held.ok_or_else(|| {
-            Error::mismatch("an upgrade needs a node, a folder of block files or an index with spends")
+            Error::mismatch(
+                "an upgrade needs a node, a folder of block files or an index with spends",
+            )
         })?;
         if !held.contains(lacking.start()) {
             let ((first, last), needed) = (held.into_inner(), lacking.start());
@@ -101,7 +103,8 @@ impl IndexWriter {
             for block in changes.blocks() {
                 if headers[(block.height - first) as usize] != block.header {
                     let height = block.height;
-                    let cause = format!("the index has another block at height {height}: use <hint>");
+                    let cause =
+                        format!("the index has another block at height {height}: use <hint>");
                     return Err(Error::mismatch(cause).with_hint(Hint::Rewind(Some(height))));
                 }
                 open.push_blocks(&changes, block.height..=block.height)?;

@@ -112,7 +112,8 @@ impl Index {
         if self.sha256(stored)? == stored.sha256 {
             return Ok(());
         }
-        Err(damaged("its checksum does not match").in_file(self.folder.path(&stored.path).display()))
+        Err(damaged("its checksum does not match")
+            .in_file(self.folder.path(&stored.path).display()))
     }
 
     fn verify_headers(&self, segment: &Segment, parent: Option<Hash256>) -> Result<()> {

@@ -19,7 +19,7 @@ fn an_index_is_built_described_verified_and_scanned() {
         index(&dir).arg(regtest("blocks")).ok().says(&["heights 0 to 114", "33 tweak rows"]);
     }
     let facts =
-        ["version 1", "regtest", "0 to 114", "43d440ae", "Rows:        33", "2 Parquet files"];
+        ["version 2", "regtest", "0 to 114", "43d440ae", "Rows:        33", "2 Parquet files"];
     koblitz("info").arg(&dir).ok().prints(&facts);
     koblitz("verify").arg(&dir).ok().prints(&["sound", "33 tweak rows"]);
     let run = scan(&dir).ok().says(&["115 blocks, ending with 43d440ae"]);
@@ -28,12 +28,12 @@ fn an_index_is_built_described_verified_and_scanned() {
     assert_eq!(tweaks(&dir).ok().out, table());
     scan(&dir).words("--to 115").fails(&["heights 0 to 114"]);
 
-    let file = dir.join("rows/0000106-0000114-3.parquet");
+    let file = dir.join("rows/0000106-0000114-9.parquet");
     let mut bytes = fs::read(&file).unwrap();
     bytes[40] ^= 1;
     fs::write(&file, bytes).unwrap();
-    koblitz("verify").arg(&dir).fails(&["0000106-0000114-3.parquet", "damaged"]);
-    scan(&dir).fails(&["0000106-0000114-3.parquet", "damaged"]);
+    koblitz("verify").arg(&dir).fails(&["0000106-0000114-9.parquet", "damaged"]);
+    scan(&dir).fails(&["0000106-0000114-9.parquet", "damaged"]);
     index(&dir).words("--rewind 106").arg(regtest("blocks")).ok();
     assert_eq!(scan(&dir).ok().payments(), expected_payments());
 }

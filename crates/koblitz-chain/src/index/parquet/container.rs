@@ -125,15 +125,15 @@ impl Container {
 
 /// The lowest and highest height in a chunk, if the footer says and none is null.
 pub(super) fn height_bounds(chunk: &ColumnChunkMetaData) -> Option<RangeInclusive<u32>> {
-        let statistics = chunk.statistics()?;
-        let (min, max): (i64, i64) = match statistics {
-            Statistics::Int32(s) => ((*s.min_opt()?).into(), (*s.max_opt()?).into()),
-            Statistics::Int64(s) => (*s.min_opt()?, *s.max_opt()?),
-            _ => return None,
-        };
-        let required = chunk.column_descr().max_def_level() == 0;
-        let heights = min.try_into().ok()?..=max.try_into().ok()?;
-        (required || statistics.null_count_opt() == Some(0)).then_some(heights)
+    let statistics = chunk.statistics()?;
+    let (min, max): (i64, i64) = match statistics {
+        Statistics::Int32(s) => ((*s.min_opt()?).into(), (*s.max_opt()?).into()),
+        Statistics::Int64(s) => (*s.min_opt()?, *s.max_opt()?),
+        _ => return None,
+    };
+    let required = chunk.column_descr().max_def_level() == 0;
+    let heights = min.try_into().ok()?..=max.try_into().ok()?;
+    (required || statistics.null_count_opt() == Some(0)).then_some(heights)
 }
 
 pub(in crate::index) fn read_at(file: &mut File, start: u64, length: u64) -> Result<Vec<u8>> {

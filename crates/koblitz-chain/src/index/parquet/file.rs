@@ -122,4 +122,3 @@ fn sql_type(field: Field) -> &'static str {
         Field::Prefixes | Field::Values => "BIGINT[]",
     }
 }
-

@@ -190,10 +190,13 @@ impl<T: Record> FlatFile<T> {
     pub fn open(folder: &Folder, table: &Table) -> Result<Self> {
         let file = Container::listed(folder, &table.file, table.footer_crc32, table.rows)?;
         let bounds = file.metadata.row_groups().iter().map(|group| {
-            height_bounds(group.columns().first().filter(|_| group.num_columns() == T::WIDTHS.len())?)
+            height_bounds(
+                group.columns().first().filter(|_| group.num_columns() == T::WIDTHS.len())?,
+            )
         });
         let heights = bounds.collect::<Option<_>>();
-        let heights = heights.ok_or_else(|| damaged("it has other columns").in_file(file.name()))?;
+        let heights =
+            heights.ok_or_else(|| damaged("it has other columns").in_file(file.name()))?;
         Ok(Self { file, heights, record: PhantomData })
     }
 

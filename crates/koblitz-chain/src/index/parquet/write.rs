@@ -85,7 +85,16 @@ impl RowFileWriter {
         self.write_group()?;
         let (file, footer_crc32) = self.encoder.finish(first, last)?;
         let (rows, prefix_rows) = (self.rows, self.prefix_rows);
-        Ok(Segment { first, last, rows, prefix_rows, file, footer_crc32, anchor: None, ledger: None })
+        Ok(Segment {
+            first,
+            last,
+            rows,
+            prefix_rows,
+            file,
+            footer_crc32,
+            anchor: None,
+            ledger: None,
+        })
     }
 
     fn write_group(&mut self) -> Result<()> {

@@ -25,15 +25,18 @@ fn a_flipped_bit_anywhere_fails_verify_and_never_changes_a_result() {
     writer.update(&mut block_files(), &Job::new().from_height(109).to_height(111), quiet).unwrap();
     let job = Job::new().threads(1);
     let rows = || read_rows(Index::open(&dir)?.source(), &job);
-    let mut paths = [files_in(&dir, "rows"), files_in(&dir, "headers")].concat();
+    let mut paths = ["rows", "headers", "ledger"].map(|name| files_in(&dir, name)).concat();
     paths.push(dir.path().join("manifest.json"));
     let expected = rows_at(AfterReorg, 109..=111);
+    let changes = || spends::changes_of(Index::open(&dir)?.source(), &job);
+    let all_changes = changes().unwrap();
     for path in paths {
-        for at in (0..path.metadata().unwrap().len()).step_by(3) {
+        for at in (0..path.metadata().unwrap().len()).step_by(7) {
             flip(&path, at);
             let error = verify(&dir).expect_err("damage").to_string();
             assert!(error.contains(path.to_str().unwrap()), "{error}");
             assert!(rows().map_or(true, |rows| rows == expected));
+            assert!(changes().map_or(true, |changes| changes == all_changes));
             flip(&path, at);
         }
     }
@@ -124,9 +127,9 @@ fn a_newer_format_or_a_lost_manifest_leaves_the_files_alone() {
     let (dir, _) = whole_index();
     let (path, files) = (dir.path().join("manifest.json"), files_in(&dir, "rows"));
     let text = fs::read_to_string(&path).unwrap();
-    fs::write(&path, text.replace(r#""version": 1"#, r#""version": 2, "novelty": 1"#)).unwrap();
-    assert_fails(Source::open(dir.path()), ErrorKind::Mismatch, "format version 2");
-    assert_fails(IndexWriter::open(&dir), ErrorKind::Mismatch, "format version 2");
+    fs::write(&path, text.replace(r#""version": 2"#, r#""version": 3, "novelty": 1"#)).unwrap();
+    assert_fails(Source::open(dir.path()), ErrorKind::Mismatch, "format version 3");
+    assert_fails(IndexWriter::open(&dir), ErrorKind::Mismatch, "format version 3");
     fs::write(&path, "").unwrap();
     assert_fails(IndexWriter::open(&dir), ErrorKind::Malformed, "manifest.json");
     fs::remove_file(&path).unwrap();

@@ -10,6 +10,7 @@ mod nodes;
 mod reading;
 #[path = "../../../tests/support/replay.rs"]
 mod replay;
+mod spends;
 mod tables;
 
 use std::collections::HashMap;
@@ -141,6 +142,9 @@ fn assert_pays(found: &[Found], stage: Stage) {
 fn holds_part_of(index: &Index, stage: Stage) -> bool {
     index.verify(&Job::new(), |_| {}).unwrap();
     let Some(heights) = index.heights() else { return true };
+    if index.without_spends().is_none() {
+        spends::assert_marks_spent(index, [*heights.end()]);
+    }
     let hashes = records("chain.csv", stage).map(|block| block["block_hash"].parse().unwrap());
     let hashes = hashes.zip(0..).filter(|(_, height)| heights.contains(height));
     let blocks = index.blocks(heights.clone()).unwrap().unwrap();
@@ -176,6 +180,21 @@ fn files_in(dir: impl AsRef<Path>, folder: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+fn copy_of(index: &Path) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    fs::copy(index.join("manifest.json"), copy.path().join("manifest.json")).unwrap();
+    for file in Index::open(index).unwrap().manifest.files() {
+        let path = copy.path().join(&file.path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::copy(index.join(&file.path), path).unwrap();
+    }
+    copy
 }
 
 fn open_tiny(dir: impl AsRef<Path>) -> Result<IndexWriter> {

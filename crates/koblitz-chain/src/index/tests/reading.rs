@@ -139,7 +139,7 @@ fn readers_see_whole_snapshots_while_a_writer_works() {
 /// `tests/fixtures/index-v1` is never written again: every later release must read and extend it.
 #[test]
 fn the_version_1_fixture_opens() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/index-v1");
+    let fixture = fixture("index-v1");
     let index = Index::open(&fixture).unwrap();
     assert_eq!(index.verify(&Job::new(), |_| {}).unwrap(), [""; 0]);
     assert_eq!((index.heights(), index.unanchored()), (Some(0..=113), vec![107..=113]));
@@ -149,14 +149,7 @@ fn the_version_1_fixture_opens() {
     expected.iter_mut().filter(|row| row.height >= 107).for_each(|row| row.outputs = None);
     assert_eq!(read_rows(index.source(), &Job::new()).unwrap(), expected);
 
-    let copy = TempDir::new().unwrap();
-    fs::copy(fixture.join("manifest.json"), copy.path().join("manifest.json")).unwrap();
-    for folder in ["rows", "headers"] {
-        fs::create_dir(copy.path().join(folder)).unwrap();
-        for path in files_in(&fixture, folder) {
-            fs::copy(&path, copy.path().join(folder).join(path.file_name().unwrap())).unwrap();
-        }
-    }
+    let copy = copy_of(&fixture);
     open_tiny(&copy).unwrap().update(&mut block_files(), &Job::new(), quiet).unwrap();
     assert_complete(&copy, AfterReorg);
 }
@@ -173,7 +166,11 @@ fn rows_of_a_real_block_take_at_most_160_bytes() {
     writer.update(&mut block().unwrap(), &Job::new(), quiet).unwrap();
     let index = writer.index();
     assert_eq!((index.rows(), index.heights()), (2241, Some(866_342..=866_342)));
-    assert!(index.bytes() <= 160 * 2241, "{} bytes", index.bytes());
+    let bytes = index.manifest.segments[0].file.bytes;
+    assert!(bytes <= 160 * 2241, "{bytes} bytes");
     let rows = |source| read_rows(source, &Job::new()).unwrap();
     assert_eq!(rows(index.source()), rows(block().unwrap()));
+    let changes = |source| spends::changes_of(source, &Job::new()).unwrap();
+    assert_eq!(changes(index.source()), changes(block().unwrap()));
+    spends::assert_marks_spent(index, [866_342]);
 }
