@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use koblitz::silent_payments::{Outputs, Rows, Tweaks};
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Hash256, Result};
 
@@ -20,6 +21,31 @@ pub struct BlockInfo {
     pub time: u32,
     /// The header as it is serialized.
     pub header: [u8; 80],
+}
+
+/// What every source of spends can say of a block, even one that has no headers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BlockId {
+    /// The height.
+    pub height: u32,
+    /// The block's hash.
+    pub hash: Hash256,
+    /// The header's time, in seconds since 1970, if known.
+    pub time: Option<u32>,
+}
+
+impl BlockId {
+    /// The block with this hash, at this height.
+    pub fn new(height: u32, hash: Hash256, time: Option<u32>) -> Self {
+        Self { height, hash, time }
+    }
+}
+
+impl From<&BlockInfo> for BlockId {
+    fn from(block: &BlockInfo) -> Self {
+        Self::new(block.height, block.hash, Some(block.time))
+    }
 }
 
 /// A taproot output.

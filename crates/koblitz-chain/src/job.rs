@@ -8,7 +8,7 @@ use koblitz::Backend;
 use koblitz::silent_payments::{Matcher, ScanError};
 
 use crate::pipeline::{all_cores, ordered_until};
-use crate::reader::{Columns, Read, Request, Unit};
+use crate::reader::{Columns, Read, Request, Skip, Unit};
 use crate::summary::{Seen, Tally};
 use crate::{Batch, Cancel, Changes, Error, ErrorKind, Progress, Result, Source, Summary};
 
@@ -128,9 +128,17 @@ impl Job {
     }
 
     pub(crate) fn request(&self, unit_rows: usize) -> Request {
-        let (from, to, threads, cancel) = (self.from, self.to, self.threads, self.cancel.clone());
-        let (birth, lowest_birth, unit_rows) = (None, None, unit_rows.max(1));
-        Request { from, to, birth, lowest_birth, threads, unit_rows, wants_changes: false, cancel }
+        Request {
+            from: self.from,
+            to: self.to,
+            birth: None,
+            lowest_birth: None,
+            threads: self.threads,
+            unit_rows: unit_rows.max(1),
+            wants_changes: false,
+            skip: Skip::default(),
+            cancel: self.cancel.clone(),
+        }
     }
 
     pub(crate) fn read(&self, columns: Columns) -> Read {

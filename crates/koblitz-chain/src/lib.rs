@@ -17,6 +17,7 @@
 //! # Ok::<(), koblitz_chain::Error>(())
 //! ```
 
+mod activity;
 mod batch;
 mod block;
 mod changes;
@@ -39,8 +40,9 @@ mod source;
 mod summary;
 mod text;
 mod wallet;
+mod watched;
 
-pub use batch::{Batch, BlockInfo, Output, Row};
+pub use batch::{Batch, BlockId, BlockInfo, Output, Row};
 pub use changes::{Changes, OtherOutput, Spend};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Expected, ExplainedInput, Explanation};
@@ -62,13 +64,16 @@ pub use wallet::NamedWallet;
 /// What our other crates need. Exempt from every compatibility promise.
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::activity::{Activity, Extent};
     pub use crate::block::SingleTransaction;
     pub use crate::index::memory::{Array, Chunk, Visit, source};
     pub use crate::index::{
         BlockReader, NumberedRows, RowFilter, SpentOutputs, doubtful_heights, split,
     };
     pub use crate::node::RpcError;
+    pub use crate::reader::{Skip, SourceKind};
     pub use crate::source::made_up::{MadeUpTransaction, made_up_chain};
     pub use crate::text::printable;
     pub use crate::wallet::read_text;
+    pub use crate::watched::{KeySpend, Mentions, Watched};
 }

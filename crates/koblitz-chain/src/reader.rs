@@ -1,12 +1,15 @@
 //! What a kind of source implements: it cuts a range into units that worker threads decode.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::RangeInclusive;
 
 use koblitz::Backend;
+use serde::{Deserialize, Serialize};
 
-use crate::block::{ChangeBuilder, Visitor};
-use crate::{Batch, Cancel, Changes, Error, Hint, Index, NamedWallet, Network, Result};
+use crate::block::{ChangeBuilder, Header, Visitor};
+use crate::watched::Outline;
+use crate::{Batch, BlockId, Cancel, Changes, Error, Hint, NamedWallet, Network, Result};
 
 /// Something that tweak rows can be read from. A [`Job`](crate::Job) reads it.
 ///
@@ -33,8 +36,35 @@ impl fmt::Debug for Source {
     }
 }
 
+/// The sorts of source, as far as they differ in what they can tell a wallet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceKind {
+    /// A folder of block files, or a stream.
+    Files,
+    /// A node.
+    Node,
+    /// An index.
+    Index,
+    /// A server of tweaks. It has no mempool, and tells only some reuses of keys and outpoints.
+    Remote,
+}
+
+/// The transactions that a source may pass over: those without an output that counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Skip {
+    /// Outputs that are spent up to this height do not count.
+    pub spent_by: Option<u32>,
+    /// Nor do those of fewer satoshis than this.
+    pub dust: u64,
+}
+
 /// One kind of source, opened.
-pub(crate) trait Reader: Send {
+pub(crate) trait Reader: Any + Send {
+    fn kind(&self) -> SourceKind {
+        SourceKind::Files
+    }
+
     /// The network, if the data says.
     fn network(&self) -> Option<Network> {
         None
@@ -55,6 +85,11 @@ pub(crate) trait Reader: Send {
         Ok(None)
     }
 
+    /// As `header`, which a source that has only hashes leaves out.
+    fn block_id(&self, height: u32) -> Result<Option<BlockId>> {
+        Ok(self.header(height)?.map(|header| (&Header::parse(&header).at_height(height)).into()))
+    }
+
     /// The headers at all of these heights, or `None` if it cannot tell one of them.
     fn headers(&self, heights: RangeInclusive<u32>) -> Result<Option<Vec<[u8; 80]>>> {
         heights.map(|height| self.header(height)).collect()
@@ -63,11 +98,6 @@ pub(crate) trait Reader: Send {
     /// Whether it gives whole blocks, but learns their heights only as it is read.
     fn streams_blocks(&self) -> bool {
         false
-    }
-
-    /// The index, if it is one.
-    fn index(&self) -> Option<&Index> {
-        None
     }
 
     /// Whether [`Unit::changes`], where it gives anything, leaves out no output and no spend.
@@ -95,6 +125,8 @@ pub(crate) struct Request {
     pub unit_rows: usize,
     /// Whether [`Unit::changes`] will be called, so that units must hold whole blocks.
     pub wants_changes: bool,
+    /// The rows that are not needed. A source may give them all the same.
+    pub skip: Skip,
     pub cancel: Cancel,
 }
 
@@ -217,6 +249,11 @@ pub(crate) trait Unit: Send {
     /// Its rows, other taproot outputs and spends, or `None` if it has only rows.
     fn changes(&mut self, _backend: Backend) -> Result<Option<Changes>> {
         Ok(None)
+    }
+
+    /// In place of `changes`: what else it can tell of its blocks, once it has been `read`.
+    fn outline(&mut self) -> Option<Box<dyn Outline>> {
+        None
     }
 
     /// Shows `visitor` its whole transactions. False if it has only what they changed.

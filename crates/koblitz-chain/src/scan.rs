@@ -2,13 +2,14 @@
 
 use std::borrow::Borrow;
 
-use koblitz::silent_payments::{self, Hit, Matcher, Scanner};
+use koblitz::silent_payments::{self, Hit, Matcher, ScanKeys, Scanner};
 use koblitz::{PublicKey, Scalar};
 
 use crate::job::engine_fault;
-use crate::reader::{Columns, Unit};
+use crate::reader::{Columns, Read, Request, Unit};
 use crate::{
-    Batch, Error, Hash256, Job, NamedWallet, Output, Progress, Result, Row, Source, Summary,
+    Batch, Error, Hash256, Job, NamedWallet, Network, Output, Progress, Result, Row, Source,
+    Summary,
 };
 
 /// How many wallets share a pass over a batch. Between passes a scan can be cancelled.
@@ -60,38 +61,68 @@ impl Job {
             return Err(Error::mismatch("there is no wallet to scan for"));
         }
         let wallets: Vec<&NamedWallet> = wallets.iter().map(Borrow::borrow).collect();
-        let scanner = Scanner::new(self.backend);
-        let matcher: &dyn Matcher = self.matcher.as_deref().unwrap_or(&scanner);
-        let keys: Vec<_> = wallets.iter().map(|named| named.wallet().keys()).collect();
-        let columns = if matcher.prefers_keys(&keys) { Columns::Keys } else { Columns::Prefixes };
-        let request = self.request(matcher.batch_rows()).for_wallets(&wallets);
-
-        let work = |unit: &mut dyn Unit, batch: Batch| {
-            let (rows, mut hits) = (batch.engine_rows()?, vec![]);
-            for (pass, keys) in keys.chunks(WALLETS_PER_PASS).enumerate() {
-                self.cancel.check()?;
-                let found = matcher.find(keys, &rows).map_err(|error| engine_fault(unit, error))?;
-                let first = pass * WALLETS_PER_PASS;
-                hits.extend(found.iter().map(|Hit { row, wallet, .. }| (*row, first + wallet)));
-            }
-            hits.sort_unstable();
-            resolve(&scanner, &wallets, unit, &batch, &hits)
-        };
+        let search = Search::new(self, &wallets);
+        let work = |unit: &mut dyn Unit, batch: Batch| search.find(unit, &batch);
         let sink = |found: Vec<Found>, progress| each(&found, progress);
-        let mut summary = self.run(source, request, self.read(columns), work, sink)?;
-
-        if let Some(network) = summary.network {
-            let is_main = |family| family == silent_payments::Network::Mainnet;
-            let is_foreign = |named: &&NamedWallet| {
-                named
-                    .network()
-                    .is_some_and(|family| is_main(family) != is_main(network.addresses()))
-            };
-            summary.notes.extend(wallets.into_iter().filter(is_foreign).map(|named| {
-                format!("the wallet {} is for another network than {network}", named.name())
-            }));
-        }
+        let mut summary = self.run(source, search.request(), search.read(), work, sink)?;
+        summary.notes.extend(foreign_wallets(&wallets, summary.network));
         Ok(summary)
+    }
+}
+
+/// A note for each wallet that is for another network than the source.
+pub(crate) fn foreign_wallets(wallets: &[&NamedWallet], network: Option<Network>) -> Vec<String> {
+    let Some(network) = network else { return vec![] };
+    let is_main = |family| family == silent_payments::Network::Mainnet;
+    let is_foreign = |named: &&&NamedWallet| {
+        named.network().is_some_and(|family| is_main(family) != is_main(network.addresses()))
+    };
+    let note = |named: &&NamedWallet| {
+        format!("the wallet {} is for another network than {network}", named.name())
+    };
+    wallets.iter().filter(is_foreign).map(note).collect()
+}
+
+/// What the worker threads of a scan share.
+pub(crate) struct Search<'a> {
+    job: &'a Job,
+    wallets: &'a [&'a NamedWallet],
+    keys: Vec<&'a ScanKeys>,
+    scanner: Scanner,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(job: &'a Job, wallets: &'a [&'a NamedWallet]) -> Self {
+        let keys = wallets.iter().map(|named| named.wallet().keys()).collect();
+        Self { job, wallets, keys, scanner: Scanner::new(job.backend) }
+    }
+
+    fn matcher(&self) -> &dyn Matcher {
+        self.job.matcher.as_deref().unwrap_or(&self.scanner)
+    }
+
+    pub fn request(&self) -> Request {
+        self.job.request(self.matcher().batch_rows()).for_wallets(self.wallets)
+    }
+
+    pub fn read(&self) -> Read {
+        let prefers_keys = self.matcher().prefers_keys(&self.keys);
+        self.job.read(if prefers_keys { Columns::Keys } else { Columns::Prefixes })
+    }
+
+    /// The payments in the batch that `unit` gave.
+    pub fn find(&self, unit: &mut dyn Unit, batch: &Batch) -> Result<Vec<Found>> {
+        let rows = batch.engine_rows()?;
+        let mut hits = vec![];
+        for (pass, keys) in self.keys.chunks(WALLETS_PER_PASS).enumerate() {
+            self.job.cancel.check()?;
+            let found =
+                self.matcher().find(keys, &rows).map_err(|error| engine_fault(unit, error))?;
+            let first = pass * WALLETS_PER_PASS;
+            hits.extend(found.iter().map(|Hit { row, wallet, .. }| (*row, first + wallet)));
+        }
+        hits.sort_unstable();
+        resolve(&self.scanner, self.wallets, unit, batch, &hits)
     }
 }
 
@@ -156,7 +187,7 @@ pub(crate) fn payments(
 mod tests {
     use std::sync::Arc;
 
-    use koblitz::silent_payments::{Rows, ScanError, ScanKeys};
+    use koblitz::silent_payments::{Rows, ScanError};
 
     use super::*;
     use crate::ErrorKind;

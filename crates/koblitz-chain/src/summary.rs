@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use crate::block::Header;
 use crate::reader::{Reader, Request, Unit};
 use crate::{Batch, BlockInfo, Error, Hash256, Network, Result};
 
@@ -121,7 +120,7 @@ impl Tally {
         let end = summary.heights.as_ref().map(|heights| *heights.end());
         summary.tip = self.last.filter(|last| Some(last.height) == end).map(|last| last.hash);
         if let (None, true, Some(end)) = (summary.tip, summary.whole_blocks, end) {
-            summary.tip = reader.header(end)?.map(|header| Header::parse(&header).hash);
+            summary.tip = reader.block_id(end)?.map(|block| block.hash);
         }
         Ok(summary)
     }

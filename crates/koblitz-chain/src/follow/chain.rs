@@ -8,7 +8,7 @@ use super::headers::{Headers, first_replaced};
 use crate::block::Header;
 use crate::index::doubtful_heights;
 use crate::reader::Reader;
-use crate::{BlockInfo, Error, ErrorKind, Hash256, Index, Job, Network, Result};
+use crate::{BlockId, BlockInfo, Error, ErrorKind, Hash256, Index, Job, Network, Result};
 
 /// Headers that are read at a time.
 const STEP: u32 = 20_000;
@@ -50,6 +50,11 @@ impl Chain {
     /// The block at `height`, unless that is not held or came from a table.
     pub fn block(&self, height: u32) -> Option<BlockInfo> {
         Some(Header::parse(&self.cached(height)?.0).at_height(height))
+    }
+
+    /// Its last block, unless it is empty or that came from a table.
+    pub fn last_block(&self) -> Option<BlockId> {
+        Some((&self.block(*self.heights()?.end())?).into())
     }
 
     /// The serialized header of that [`block`](Self::block).

@@ -1,5 +1,6 @@
 //! Reading an index: one manifest, and the files that it lists.
 
+use std::any::Any;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use super::folder::Folder;
 use super::manifest::{Anchor, Manifest, Segment};
 use super::parquet::{RowFile, Units};
 use crate::block::Header;
-use crate::reader::{Plan, Reader, Request, Unit};
+use crate::reader::{Plan, Reader, Request, SourceKind, Unit};
 use crate::{BlockInfo, Error, Hash256, Hint, Network, Result, Source};
 
 /// A table's last blocks may be stale or incomplete, and it has no hashes that would show it.
@@ -50,6 +51,11 @@ impl Index {
     /// The rows, for a [`Job`](crate::Job).
     pub fn source(&self) -> Source {
         Source::new(self.folder.root().display(), self.clone())
+    }
+
+    /// The index that `source` reads, if it is one.
+    pub(crate) fn behind(source: &Source) -> Option<&Self> {
+        (&*source.reader as &dyn Any).downcast_ref()
     }
 
     /// The version of the format on disk: 2 once it holds spends, and else 1.
@@ -170,16 +176,16 @@ impl Index {
 }
 
 impl Reader for Index {
+    fn kind(&self) -> SourceKind {
+        SourceKind::Index
+    }
+
     fn network(&self) -> Option<Network> {
         self.network()
     }
 
     fn heights(&self) -> Option<RangeInclusive<u32>> {
         self.heights()
-    }
-
-    fn index(&self) -> Option<&Index> {
-        Some(self)
     }
 
     fn has_all_changes(&self) -> bool {

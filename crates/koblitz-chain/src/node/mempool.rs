@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Node;
 use super::http::{Answer, parse};
+use crate::block::Loose;
 use crate::{Error, ErrorKind, Hash256, OutPoint, Result};
 
 /// The replies to this many of the largest standard transactions stay within the limit on size.
@@ -61,6 +62,25 @@ impl Node {
         let calls: Vec<_> = outputs.iter().map(call).collect();
         let found = self.ask_each::<Unspent>("gettxout", &calls, OUTPUTS_PER_REQUEST)?;
         found.into_iter().map(|output| output.map(|o| unhex(o.script.hex)).transpose()).collect()
+    }
+
+    /// For each output, whether it exists and neither a block nor the mempool spends it.
+    #[doc(hidden)]
+    pub fn are_unspent(&self, outputs: &[OutPoint]) -> Result<Vec<bool>> {
+        let call = |at: &OutPoint| vec![json!(at.txid.to_string()), json!(at.vout), json!(true)];
+        let calls: Vec<_> = outputs.iter().map(call).collect();
+        let found = self.ask_each::<Unspent>("gettxout", &calls, OUTPUTS_PER_REQUEST)?;
+        Ok(found.iter().map(Option::is_some).collect())
+    }
+
+    /// What each unconfirmed transaction spends: nothing, if the node no longer has it.
+    #[doc(hidden)]
+    pub fn inputs_of(&self, txids: &[Hash256]) -> Result<Vec<Vec<OutPoint>>> {
+        let inputs = |bytes: Vec<u8>| Ok(Loose::parse(&bytes)?.outpoints().collect());
+        self.raw_transactions(txids)?
+            .into_iter()
+            .map(|raw| raw.map_or(Ok(vec![]), inputs))
+            .collect()
     }
 
     fn ask<T: DeserializeOwned>(&self, method: &str) -> Result<T> {

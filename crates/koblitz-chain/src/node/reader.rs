@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::Node;
 use super::queries::Fetched;
 use crate::block::{JsonBlock, Spent, Visitor, walk_bytes};
-use crate::reader::{Blocks, Plan, Reader, Request};
+use crate::reader::{Blocks, Plan, Reader, Request, SourceKind};
 use crate::{Error, Network, Result, Source};
 
 impl Node {
@@ -35,6 +35,10 @@ impl NodeReader {
 }
 
 impl Reader for NodeReader {
+    fn kind(&self) -> SourceKind {
+        SourceKind::Node
+    }
+
     fn network(&self) -> Option<Network> {
         Some(self.network)
     }

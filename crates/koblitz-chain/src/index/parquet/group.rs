@@ -24,7 +24,18 @@ impl RowFile {
         Ok(batch)
     }
 
-    pub(super) fn read_heights(&self, group: usize) -> Result<Vec<Option<u32>>> {
+    /// The prefixes of all outputs of a row group.
+    pub fn read_prefixes(&self, group: usize) -> Result<Vec<u64>> {
+        Ok(prefixes(Column { file: self, group, field: Field::Prefixes }, self.group_rows(group))?
+            .1)
+    }
+
+    /// The value of each output of a row group, given the `offsets` of its batch.
+    pub fn read_values(&self, group: usize, offsets: &[u32]) -> Result<Vec<Option<u64>>> {
+        per_output(Column { file: self, group, field: Field::Values }, offsets)
+    }
+
+    pub fn read_heights(&self, group: usize) -> Result<Vec<Option<u32>>> {
         heights(Column { file: self, group, field: Field::Height }, self.group_rows(group))
     }
 
@@ -40,13 +51,7 @@ pub(super) fn read<C: Cells>(
     columns: Columns,
     column: impl Fn(Field) -> C,
 ) -> Result<Batch> {
-    let (offsets, prefixes) = lists(rows, |push| {
-        column(Field::Prefixes).integers(|row, value| {
-            // As in Frigate, a null among the outputs counts for nothing.
-            value.into_iter().for_each(|value| push(row, value.cast_unsigned()));
-            Ok(())
-        })
-    })?;
+    let (offsets, prefixes) = prefixes(column(Field::Prefixes), rows)?;
     let outputs = match columns {
         Columns::Prefixes => OutputColumn::Prefixes(prefixes),
         _ => keys(column(Field::Keys), &offsets, prefixes)?,
@@ -65,6 +70,16 @@ pub(super) fn read<C: Cells>(
         batch.values = per_output(column(Field::Values), &batch.offsets)?;
     }
     Ok(batch)
+}
+
+fn prefixes(column: impl Cells, rows: usize) -> Result<Lists<u64>> {
+    lists(rows, |push| {
+        column.integers(|row, value| {
+            // As in Frigate, a null among the outputs counts for nothing.
+            value.into_iter().for_each(|value| push(row, value.cast_unsigned()));
+            Ok(())
+        })
+    })
 }
 
 fn heights(column: impl Cells, rows: usize) -> Result<Vec<Option<u32>>> {
