@@ -183,6 +183,17 @@ impl Emitter {
         register
     }
 
+    /// Only `chosen` may be in memory, and it is read whatever the mask holds.
+    fn blend(&mut self, operands @ [mask, chosen, other]: [Value; 3]) -> Register {
+        let mask = self.in_register(mask, &operands);
+        let other = self.in_register(other, &operands);
+        let chosen = self.anywhere(chosen);
+        let reused = operands.iter().find_map(|&operand| self.dying(operand));
+        let register = reused.unwrap_or_else(|| self.vacate(&operands));
+        self.line("vpblendvb", &[&self.name(register), &other, &chosen, &mask]);
+        register
+    }
+
     /// An instruction that overwrites the first of its three operands.
     fn in_place(&mut self, mut kind: Kind, mut operands: [Value; 3]) -> Register {
         if let Kind::Logic(table) = &mut kind
@@ -229,6 +240,7 @@ pub fn emit(kernel: &Recording, order: &[Value], encoding: Encoding) -> Code {
                 emitter.store(place, stored);
                 None
             }
+            (Kind::Blend, &[a, b, c]) => Some(emitter.blend([a, b, c])),
             (kind, &[a, b, c]) => Some(emitter.in_place(kind, [a, b, c])),
             (kind, _) => Some(emitter.plain(kind, operands)),
         };

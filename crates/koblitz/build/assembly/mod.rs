@@ -2,9 +2,10 @@
 //!
 //! The compiler keeps the products of a formula apart and spills badly. So each formula runs here
 //! on a word that records its operations (`tape`). They are put in an order that keeps the
-//! multiplier busy (`schedule`), given registers (`registers`) and printed (`emit`).
+//! multiplier busy (`schedule`, after `frugal` for 29-bit limbs), given registers (`registers`) and printed (`emit`).
 
 mod emit;
+mod frugal;
 mod registers;
 mod schedule;
 mod tape;
@@ -17,9 +18,9 @@ use schedule::Machine;
 use tape::{Recorded, Recorder, Recording};
 
 use crate::arith::curve::{AddDistinct, Chord, Step, TimesNine, Xy};
-use crate::arith::ladder::Round;
+use crate::arith::ladder::{AddMasked, Round};
 use crate::arith::pending::{Advance, Close, Open};
-use crate::arith::table::{Entry, Table};
+use crate::arith::table::{Entry, ScanTable, Table};
 use crate::backend::ifma::Ifma;
 use crate::backend::lanes::Field;
 use crate::backend::narrow::Narrow;
@@ -35,7 +36,7 @@ struct InstructionSet {
 /// The latencies are longer than any CPU's, which leaves its own scheduler room.
 const IFMA: Machine = Machine { window: 200, multiply_latency: 5, other_latency: 3, others: 1 };
 /// A product in 29-bit limbs fills the registers by itself, so little can move.
-const NARROW: Machine = Machine { window: 12, multiply_latency: 4, other_latency: 1, others: 2 };
+const NARROW: Machine = Machine { window: 12, multiply_latency: 3, other_latency: 1, others: 2 };
 
 const SETS: [InstructionSet; 5] = [
     InstructionSet { name: "IFMA512", has_ifma: true, encoding: Encoding::Evex512, machine: IFMA },
@@ -77,6 +78,11 @@ fn record_all<F: Field<Word = Recorded>>(set: &InstructionSet) -> Vec<Recording>
         kernels.push(tape::record::<F, Round>(ternary));
     } else {
         kernels.push(tape::record::<F, Step>(ternary));
+        kernels.push(tape::record::<F, ScanTable>(ternary));
+        kernels.push(tape::record::<F, AddMasked>(ternary));
+        for kernel in &mut kernels {
+            kernel.wanted_order = frugal::order(kernel);
+        }
     }
     kernels
 }

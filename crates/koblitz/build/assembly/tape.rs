@@ -38,6 +38,8 @@ pub enum Kind {
     MultiplyAddHigh,
     /// Any function of three bits. Bit 4a + 2b + c of the table is its result.
     Logic(u8),
+    /// The second operand where the first is all ones, and the third where it is zero.
+    Blend,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -168,15 +170,17 @@ impl Word for Recorded {
         if has_ternary_logic() {
             push(Kind::Logic(0b1100_1010), &[self, a, b])
         } else {
-            b.xor(a.xor(b).and(self))
+            push(Kind::Blend, &[self, a, b])
         }
     }
 
     fn merge_if(self, mask: Self, value: Self) -> Self {
-        if has_ternary_logic() && self.constant() != Some(0) {
+        if self.constant() == Some(0) {
+            value.and(mask)
+        } else if has_ternary_logic() {
             push(Kind::Logic(0b1111_1000), &[self, mask, value])
         } else {
-            self.or(value.and(mask))
+            mask.select(value, self)
         }
     }
 

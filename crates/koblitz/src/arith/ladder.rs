@@ -41,10 +41,7 @@ impl<F: Field> Horner<F> {
     /// Adds a point that is known to differ in x, except in the lanes of `no_term`.
     #[inline(always)]
     pub fn add(&mut self, term: &Xy<F>, no_term: F::Word) {
-        let mut sum = self.point.add_distinct(term).0;
-        sum.assign_if(no_term, &self.point);
-        sum.assign_if(self.is_empty, &term.with_unit_z());
-        *self = Self { point: sum, is_empty: self.is_empty.and(no_term) };
+        AddMasked::inline(self, &mut (), term, &no_term);
     }
 
     /// The sum, which is infinity where it is empty.
@@ -52,6 +49,26 @@ impl<F: Field> Horner<F> {
     pub fn total(mut self) -> Xyz<F> {
         self.point.z.assign_if(self.is_empty, &Tight::small(0));
         self.point
+    }
+}
+
+/// See [`Horner::add`].
+pub struct AddMasked;
+
+impl<F: Field> Kernel<F> for AddMasked {
+    const NAME: &'static str = "add-masked";
+
+    type State = Horner<F>;
+    type Shared = ();
+    type First = Xy<F>;
+    type Second = F::Word;
+
+    #[inline(always)]
+    fn formula(total: &mut Horner<F>, (): &mut (), term: &Xy<F>, no_term: &F::Word) {
+        let mut sum = total.point.add_distinct(term).0;
+        sum.assign_if(*no_term, &total.point);
+        sum.assign_if(total.is_empty, &term.with_unit_z());
+        *total = Horner { point: sum, is_empty: total.is_empty.and(*no_term) };
     }
 }
 

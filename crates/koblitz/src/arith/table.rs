@@ -3,6 +3,7 @@
 use super::curve::Xy;
 use super::eisenstein::{BETA_POWERS, Digit, ENTRIES};
 use crate::backend::element::Tight;
+use crate::backend::kernel::Kernel;
 use crate::backend::lanes::{Field, Word};
 
 /// A point's x, βx and y. The third x is minus the other two, so no unit costs a product.
@@ -101,20 +102,34 @@ impl<F: Field> Lookup<F> for Table<F> {
 
     #[inline(always)]
     fn term(&self, digit: Digit<F::Word>) -> Xy<F> {
-        F::outline(
-            #[inline(always)]
-            || {
-                let (index, mut found) = (digit.index(), Entry::<F>::blank());
-                for (position, entry) in self.0.iter().enumerate() {
-                    let mask = index.equals(position as u64);
-                    for (found, stored) in found.0.iter_mut().zip(&entry.0) {
-                        for (found, &word) in found.as_mut().iter_mut().zip(stored.as_ref()) {
-                            *found = found.merge_if(mask, word);
-                        }
-                    }
+        let mut term = Xy { x: Tight::small(0), y: Tight::small(0) };
+        ScanTable::run(&mut term, &mut (), self, &digit);
+        term
+    }
+}
+
+/// See [`Table::term`].
+pub struct ScanTable;
+
+impl<F: Field> Kernel<F> for ScanTable {
+    const NAME: &'static str = "scan-table";
+
+    type State = Xy<F>;
+    type Shared = ();
+    type First = Table<F>;
+    type Second = Digit<F::Word>;
+
+    #[inline(always)]
+    fn formula(term: &mut Xy<F>, (): &mut (), table: &Table<F>, digit: &Digit<F::Word>) {
+        let (index, mut found) = (digit.index(), Entry::<F>::blank());
+        for (position, entry) in table.0.iter().enumerate() {
+            let mask = index.equals(position as u64);
+            for (found, stored) in found.0.iter_mut().zip(&entry.0) {
+                for (found, &word) in found.as_mut().iter_mut().zip(stored.as_ref()) {
+                    *found = found.merge_if(mask, word);
                 }
-                found.term(digit)
-            },
-        )
+            }
+        }
+        *term = found.term(*digit);
     }
 }

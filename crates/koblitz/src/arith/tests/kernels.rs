@@ -3,9 +3,9 @@
 use super::*;
 use crate::arith::curve::{AddDistinct, Chord, Step, TimesNine, Xy, Xyz};
 use crate::arith::eisenstein::Digit;
-use crate::arith::ladder::{Horner, Round};
+use crate::arith::ladder::{AddMasked, Horner, Round};
 use crate::arith::pending::{Advance, Chains, Close, Open, Pending};
-use crate::arith::table::{Entry, Table};
+use crate::arith::table::{Entry, ScanTable, Table};
 use crate::backend::Job;
 use crate::backend::kernel::Kernel;
 use crate::backend::lanes::{Field, Word};
@@ -40,6 +40,13 @@ impl Job for Kernels {
                 check_kernel::<F, Step>(jacobian, (), &(), &()),
                 check_kernel::<F, TimesNine>(jacobian, (), &(), &()),
                 check_kernel::<F, Round>(Horner { point: jacobian, is_empty }, (), &table, &digit),
+                check_kernel::<F, AddMasked>(
+                    Horner { point: jacobian, is_empty },
+                    (),
+                    &q,
+                    &no_term,
+                ),
+                check_kernel::<F, ScanTable>(p, (), &table, &digit),
                 check_kernel::<F, Open>(fresh, chains, &q, &no_term),
                 check_kernel::<F, Advance<Xy<F>>>(begun, chains, &p, &digit),
                 check_kernel::<F, Advance<Entry<F>>>(begun, chains, &table.0[0], &digit),
