@@ -342,7 +342,7 @@ koblitz_status koblitz_wallet_new(struct koblitz_wallet **wallet,
                                   const uint32_t *labels,
                                   size_t label_count);
 
-// Makes a wallet from an `sp(...)` descriptor, with labels up to its highest. On
+// Makes a wallet from an `sp(...)` descriptor or the content of any wallet file. On
 // `KOBLITZ_INVALID_DESCRIPTOR`, `reason` gets as much of the cause as fits, and a closing zero.
 // It quotes no key.
 KOBLITZ_MUST_USE

@@ -3,7 +3,8 @@
 use std::ffi::c_char;
 
 use koblitz::PublicKey;
-use koblitz::silent_payments::{self, Descriptor, Network};
+use koblitz::silent_payments::{self, Network};
+use koblitz_walletfile::WalletFile;
 
 use crate::keys::SecretKey;
 use crate::pointer::{Out, free, many, one};
@@ -42,7 +43,7 @@ pub unsafe extern "C" fn koblitz_wallet_new(
     })
 }
 
-/// Makes a wallet from an `sp(...)` descriptor, with labels up to its highest. On
+/// Makes a wallet from an `sp(...)` descriptor or the content of any wallet file. On
 /// `KOBLITZ_INVALID_DESCRIPTOR`, `reason` gets as much of the cause as fits, and a closing zero.
 /// It quotes no key.
 #[unsafe(no_mangle)]
@@ -57,17 +58,15 @@ pub unsafe extern "C" fn koblitz_wallet_from_descriptor(
     // SAFETY: the crate's contract.
     guard(|| unsafe {
         let (wallet, reason) = (Out::handle(wallet)?, Out::new(reason, reason_capacity)?);
-        let parsed = match str::from_utf8(many(descriptor.cast(), descriptor_size)?) {
-            Ok(text) => text.parse::<Descriptor>().map_err(|error| error.to_string()),
-            Err(_) => Err("the descriptor is not text".into()),
-        };
-        let parsed = parsed.map_err(|cause| {
-            let fits = cause.floor_char_boundary(reason_capacity.saturating_sub(1));
-            // It fails only if there is no room at all.
-            let _ = reason.write_text(&cause[..fits]);
-            Status::InvalidDescriptor
-        })?;
-        wallet.give(Wallet(parsed.wallet()?))
+        let parsed =
+            WalletFile::parse(many(descriptor.cast(), descriptor_size)?).map_err(|error| {
+                let cause = error.to_string();
+                let fits = cause.floor_char_boundary(reason_capacity.saturating_sub(1));
+                // It fails only if there is no room at all.
+                let _ = reason.write_text(&cause[..fits]);
+                Status::InvalidDescriptor
+            })?;
+        wallet.give(Wallet(parsed.wallet([])?))
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use koblitz::ecdsa::{self, HighS};
 use koblitz::silent_payments::{Matcher, Scanner};
 use koblitz::{Error, Message, PublicKey, XOnlyPublicKey, batch, schnorr};
-use koblitz_gpu::{Gpu, Selection};
+use koblitz_gpu::{Gpu, Hardware, Selection};
 
 use crate::Result;
 
@@ -20,13 +20,10 @@ pub enum Engine {
 impl Engine {
     /// `auto` is the CPU, so that a key reaches a GPU only on request.
     pub fn cpu_by_default(name: &[u8]) -> Result<Self> {
-        if let b"auto" | b"cpu" = name {
-            return Ok(Self::Cpu(Scanner::default()));
+        match String::from_utf8_lossy(name).parse::<Hardware>().map_err(|e| e.to_string())? {
+            Hardware::Gpu(selection) => open(selection).map(Self::Gpu).map_err(|e| e.to_string()),
+            hardware => Ok(Self::Cpu(Scanner::new(hardware.backend()))),
         }
-        let selection = str::from_utf8(name).ok().and_then(|name| name.parse().ok());
-        let unknown =
-            || format!("backend must be one of auto, cpu, {}", Selection::NAMES.join(", "));
-        open(selection.ok_or_else(unknown)?).map(Self::Gpu).map_err(|error| error.to_string())
     }
 
     /// `auto` is a GPU if there is a working one.

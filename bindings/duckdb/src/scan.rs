@@ -1,9 +1,9 @@
-//! `koblitz_scan` and `koblitz_matches`: scanning with a descriptor.
+//! `koblitz_scan` and `koblitz_matches`: scanning with the text of a wallet file.
 
 use koblitz::PublicKey;
-use koblitz::silent_payments::{Descriptor, Payment, Scanner, Tweaks, Wallet};
+use koblitz::silent_payments::{Outputs, Payment, Rows, Scanner, Tweaks, Wallet};
+use koblitz_walletfile::WalletFile;
 
-use crate::batch::Batch;
 use crate::engine::Engine;
 use crate::ffi::Type::{self, BigInt, Blob, Boolean, Integer, Varchar};
 use crate::ffi::{Blobs, Chunk, Integers, List, Lists, ScalarFunction, Values};
@@ -33,32 +33,43 @@ macro_rules! overloads {
 pub const FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction::new(c"koblitz_scan", overloads!(Type::BLOBS), Type::List(&PAYMENT), scan),
     ScalarFunction::new(c"koblitz_matches", overloads!(Type::BIGINTS), Boolean, matches),
+    ScalarFunction::new(c"koblitz_birth_height", &[&[Varchar]], BigInt, birth_height),
 ];
+
+fn birth_height(chunk: &Chunk) -> Result<Values> {
+    let files: Blobs = chunk.column(0)?;
+    let mut heights = vec![None; chunk.len()];
+    for (text, rows) in group_rows(chunk, |row| Some((Secret(files.get(row)?), ()))) {
+        let height = parse(text)?.birth_height().unwrap_or(0);
+        rows.into_iter().for_each(|(row, ())| heights[row] = Some(height.into()));
+    }
+    Ok(Values::BigInts(heights))
+}
 
 fn matches(chunk: &Chunk) -> Result<Values> {
     let outputs: Lists<Integers> = chunk.column(2)?;
     let mut results = vec![None; chunk.len()];
-    let prefixes = |outputs: List<Integers>| Ok(outputs.iter().flatten().collect());
+    let prefixes =
+        |row| Some(Ok(outputs.get(row)?.iter().flatten().map(i64::cast_unsigned).collect()));
     let report = |found: Outcome<_>| results[found.row] = Some(found.hit);
-    first_stage(chunk, |row| outputs.get(row), prefixes, report)?;
+    first_stage(chunk, prefixes, |prefixes| Outputs::Prefixes(prefixes), report)?;
     Ok(Values::Booleans(results))
 }
 
 fn scan(chunk: &Chunk) -> Result<Values> {
     let outputs: Lists<Blobs> = chunk.column(2)?;
     let mut results = vec![None; chunk.len()];
-    let prefixes = |outputs: List<Blobs>| {
-        let prefix = |key: Option<&[u8]>| match key {
-            Some(key) if key.len() == 32 => Ok(points::prefix(key, 0).unwrap_or_default()),
-            Some(key) => Err(format!("an output key has {} bytes, and must have 32", key.len())),
-            None => Err("an output key is NULL".into()),
-        };
-        outputs.iter().map(prefix).collect()
+    let key = |key: Option<&[u8]>| {
+        let key = key.ok_or("an output key is NULL")?;
+        key.try_into()
+            .map_err(|_| format!("an output key has {} bytes, and must have 32", key.len()))
     };
+    let keys = |row| Some(outputs.get(row)?.iter().map(key).collect());
     let report = |found: Outcome<_>| {
         results[found.row] = Some(if found.hit { payments(&found) } else { Vec::new() });
     };
-    first_stage(chunk, |row| outputs.get(row), prefixes, report)?;
+    // With whole keys, many labels cost no more than a few.
+    first_stage(chunk, keys, |keys| Outputs::Keys(keys), report)?;
 
     let lengths = results.iter().map(|list| list.as_ref().map(Vec::len)).collect();
     let all = || results.iter().flatten().flatten();
@@ -73,9 +84,9 @@ fn scan(chunk: &Chunk) -> Result<Values> {
 }
 
 /// The payments of a hit, each with its key.
-fn payments(found: &Outcome<List<Blobs>>) -> Vec<(Payment, [u8; 32])> {
-    let keys: Vec<_> = found.outputs.iter().filter_map(|key| key?.try_into().ok()).collect();
-    let payments = found.wallet.payments(&Scanner::default(), &found.tweak, &keys);
+fn payments(found: &Outcome<[u8; 32]>) -> Vec<(Payment, [u8; 32])> {
+    let keys = found.outputs;
+    let payments = found.wallet.payments(&Scanner::default(), &found.tweak, keys);
     payments.into_iter().map(|payment| (payment, keys[payment.output])).collect()
 }
 
@@ -83,16 +94,16 @@ struct Outcome<'a, O> {
     row: usize,
     wallet: &'a Wallet,
     tweak: PublicKey,
-    outputs: O,
-    /// Whether a prefix matches at k = 0.
+    outputs: &'a [O],
+    /// Whether an output matches at k = 0.
     hit: bool,
 }
 
 /// Reports on every row that has no NULL argument.
-fn first_stage<O: Copy>(
+fn first_stage<O>(
     chunk: &Chunk,
-    outputs: impl Fn(usize) -> Option<O>,
-    prefixes: impl Fn(O) -> Result<Vec<i64>>,
+    outputs: impl Fn(usize) -> Option<Result<Vec<O>>>,
+    form: fn(&[O]) -> Outputs,
     mut report: impl FnMut(Outcome<O>),
 ) -> Result<()> {
     let (descriptors, tweaks): (Blobs, Blobs) = (chunk.column(0)?, chunk.column(1)?);
@@ -103,20 +114,26 @@ fn first_stage<O: Copy>(
         let backend = backends.map_or(Some(&b"auto"[..]), |backends| backends.get(row))?;
         Some(((Secret(descriptors.get(row)?), labels, backend), (tweaks.get(row)?, outputs(row)?)))
     };
-    let mut batch = Batch::default();
     for ((descriptor, labels, backend), rows) in group_rows(chunk, read) {
         let (wallet, engine) = (&wallet(descriptor, labels)?, Engine::cpu_by_default(backend)?);
         let parsed = points::parse(rows.iter().map(|&(_, (tweak, _))| tweak));
-        let mut outcomes = Vec::with_capacity(rows.len());
+        let mut points = Vec::with_capacity(rows.len());
+        let mut offsets = vec![0];
+        let mut all = vec![];
         for ((row, (encoding, outputs)), tweak) in rows.into_iter().zip(parsed) {
-            let tweak = tweak.ok_or_else(|| describe_tweak(encoding))?;
-            batch.push(outcomes.len(), &Tweaks::raw(&tweak), prefixes(outputs)?.into_iter());
-            outcomes.push(Outcome { row, wallet, tweak, outputs, hit: false });
+            points.push((row, tweak.ok_or_else(|| describe_tweak(encoding))?));
+            all.extend(outputs?);
+            offsets.push(u32::try_from(all.len()).map_err(|_| "a chunk has 2^32 outputs")?);
         }
-        for index in batch.find(engine.matcher(), wallet.keys())? {
-            outcomes[index].hit = true;
+        let raw: Vec<_> = points.iter().map(|(_, tweak)| Tweaks::raw(tweak)).collect();
+        let hits = Rows::new(Tweaks::Raw(&raw), &offsets, form(&all))
+            .and_then(|rows| engine.matcher().find(&[wallet.keys()], &rows))
+            .map_err(|error| error.to_string())?;
+        for (index, (row, tweak)) in points.into_iter().enumerate() {
+            let outputs = &all[offsets[index] as usize..offsets[index + 1] as usize];
+            let hit = hits.binary_search_by_key(&index, |hit| hit.row).is_ok();
+            report(Outcome { row, wallet, tweak, outputs, hit });
         }
-        outcomes.into_iter().for_each(&mut report);
     }
     Ok(())
 }
@@ -128,13 +145,14 @@ fn describe_tweak(encoding: &[u8]) -> String {
     }
 }
 
-fn wallet(descriptor: Secret, labels: Option<List<Integers>>) -> Result<Wallet> {
-    let text = str::from_utf8(descriptor.0).map_err(|_| "the descriptor is not text")?;
-    let descriptor = text.parse::<Descriptor>().map_err(|error| error.to_string())?;
+fn parse(text: Secret) -> Result<WalletFile> {
+    WalletFile::parse(text.0).map_err(|error| error.to_string())
+}
+
+fn wallet(text: Secret, labels: Option<List<Integers>>) -> Result<Wallet> {
+    let file = parse(text)?;
     let listed = labels.into_iter().flat_map(List::iter).map(|label| u32::try_from(label?).ok());
     let listed: Vec<_> =
         listed.collect::<Option<_>>().ok_or("a label is NULL, or not from 0 to 4294967295")?;
-    let labels = (1..=descriptor.max_label().unwrap_or(0)).chain(listed);
-    Wallet::new(descriptor.scan_key().clone(), descriptor.spend_key(), labels)
-        .map_err(|error| error.to_string())
+    file.wallet(listed).map_err(|error| error.to_string())
 }

@@ -1,5 +1,7 @@
 """`koblitz_scan` and `koblitz_matches`."""
 
+from pathlib import Path
+
 import model
 import pytest
 from harness import Connection, Regtest, column, connect, create_tweaks, error, literal, pays, value
@@ -21,6 +23,18 @@ def test_the_regtest_payments(db: Connection) -> None:
     regtest.check_payments(db, "chain")
     query = "SELECT txid FROM chain WHERE koblitz_matches(?, tweak_key, outputs, ?) ORDER BY txid"
     assert column(db, query, regtest.descriptor, regtest.labels) == regtest.txids
+
+
+def test_every_form_of_wallet_file_is_read(db: Connection) -> None:
+    Regtest().create_table(db)
+    cases = Path(__file__).parents[3] / "crates/koblitz-cli/tests/cases"
+    query = """SELECT sum(len(koblitz_scan($1, tweak_key, output_keys, 'portable'))) FROM chain
+        WHERE height >= koblitz_birth_height($1)"""
+    births = {"two-descriptors.txt": 103, "signer-export.json": 0, "other-field-names.json": 100}
+    for name, birth in births.items():
+        text = (cases / name).read_text()
+        assert value(db, query, text) == 31
+        assert value(db, "SELECT koblitz_birth_height(?)", text) == birth
 
 
 def test_a_payment_in_full(db: Connection) -> None:

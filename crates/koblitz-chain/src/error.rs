@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::Hint;
+use crate::secret::hide_secrets;
 use crate::text::printable;
 
 /// The result of everything in this crate that can fail.
@@ -136,9 +137,12 @@ impl Error {
             .at_line(first_line + (error.line() as u64).saturating_sub(1))
     }
 
-    /// Names the file or URL, unless one is named already.
+    /// Names the file or URL, unless one is named already. What looks like a key is left out.
     pub fn in_file(mut self, name: impl fmt::Display) -> Self {
-        self.0.file.get_or_insert_with(|| name.to_string());
+        self.0.file.get_or_insert_with(|| {
+            let name = name.to_string();
+            hide_secrets(&name, &name)
+        });
         self
     }
 

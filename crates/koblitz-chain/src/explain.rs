@@ -83,8 +83,9 @@ impl Job {
                 Some(heights) => format!(" at heights {} to {}", heights.start(), heights.end()),
                 None => String::new(),
             };
+            // A txid looks just like a key that was given in its place, so it is not repeated.
             let cause = format!(
-                "transaction {txid} is not here{within}. Tables and indexes hold only \
+                "the transaction is not here{within}. Tables and indexes hold only \
                  transactions that have a tweak; block files and nodes hold all"
             );
             return Err(Error::incomplete(cause).in_file(&source.name));
@@ -93,7 +94,9 @@ impl Job {
         if let Ok(tweak) = &explanation.tweak {
             let scanner = Scanner::new(self.backend);
             explanation.payments = payments(&scanner, wallet, tweak, &explanation.outputs);
-            let (k, wallet) = (explanation.payments.len() as u32, wallet.wallet());
+            // Outputs that repeat a key share their k.
+            let k = explanation.payments.iter().map(|payment| payment.k + 1).max().unwrap_or(0);
+            let wallet = wallet.wallet();
             if k < K_MAX {
                 let labels = [None].into_iter().chain(wallet.labels().iter().copied().map(Some));
                 let keys = labels.zip(scanner.expected_outputs(wallet.keys(), tweak, k));

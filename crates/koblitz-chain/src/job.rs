@@ -184,6 +184,7 @@ impl Job {
             ErrorKind::Cancelled | ErrorKind::Engine => error,
             _ => error.in_file(name),
         };
+        let request = request.on(source.network());
         let plan = source.reader.plan(&request).map_err(in_source)?;
         let mut tally = Tally::new(&*source.reader, plan.heights, plan.weight, plan.notes);
 

@@ -36,6 +36,7 @@ mod outpoint;
 mod pipeline;
 mod reader;
 mod scan;
+mod secret;
 mod source;
 mod summary;
 mod text;
@@ -72,8 +73,9 @@ pub mod internals {
     };
     pub use crate::node::RpcError;
     pub use crate::reader::{Skip, SourceKind};
+    pub use crate::secret::hide_secrets;
     pub use crate::source::made_up::{MadeUpTransaction, made_up_chain};
-    pub use crate::text::printable;
+    pub use crate::text::{decode_text, printable};
     pub use crate::wallet::read_text;
     pub use crate::watched::{KeySpend, Mentions, Watched};
 }

@@ -137,6 +137,13 @@ impl Request {
         Self { birth: births().min().flatten(), lowest_birth: births().flatten().min(), ..self }
     }
 
+    /// Drops a birth height below taproot's activation, where a scan starts anyway.
+    pub fn on(self, network: Option<Network>) -> Self {
+        let first = network.map_or(0, Network::first_height);
+        let is_later = |birth: &u32| *birth >= first || self.to.is_some_and(|to| to < first);
+        Self { birth: self.birth.filter(is_later), ..self }
+    }
+
     /// The heights to read from a source that holds `held` and would start at `default_from`.
     /// Fails unless all of them are there.
     pub fn range(
@@ -310,4 +317,22 @@ impl<T: Blocks> Unit for T {
 /// Takes the content of a source that can be read only once.
 pub(crate) fn take_once<T>(slot: &mut Option<T>) -> Result<T> {
     slot.take().ok_or_else(|| Error::mismatch("it has been read already: open it again"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_birth_height_before_taproot_does_not_lower_the_start() {
+        let start = |birth, to| {
+            let request = Request { birth: Some(birth), to, ..crate::Job::new().request(1) };
+            *request.on(Some(Network::Mainnet)).range(0..=900_000, 709_632).unwrap().start()
+        };
+        assert_eq!(
+            [0, 709_631, 709_633].map(|birth| start(birth, None)),
+            [709_632, 709_632, 709_633]
+        );
+        assert_eq!(start(5, Some(100)), 5);
+    }
 }

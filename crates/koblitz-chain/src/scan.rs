@@ -7,6 +7,7 @@ use koblitz::{PublicKey, Scalar};
 
 use crate::job::engine_fault;
 use crate::reader::{Columns, Read, Request, Unit};
+use crate::secret::hide_secrets;
 use crate::{
     Batch, Error, Hash256, Job, NamedWallet, Network, Output, Progress, Result, Row, Source,
     Summary,
@@ -78,7 +79,8 @@ pub(crate) fn foreign_wallets(wallets: &[&NamedWallet], network: Option<Network>
         named.network().is_some_and(|family| is_main(family) != is_main(network.addresses()))
     };
     let note = |named: &&NamedWallet| {
-        format!("the wallet {} is for another network than {network}", named.name())
+        let name = hide_secrets(named.name(), named.name());
+        format!("the wallet {name} is for another network than {network}")
     };
     wallets.iter().filter(is_foreign).map(note).collect()
 }

@@ -1,6 +1,11 @@
-//! Showing other people's text safely.
+//! Reading and showing other people's text safely.
 
 use std::borrow::Cow;
+
+/// UTF-8 or UTF-16, without its byte-order mark. For text that holds no secret.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
 
 /// Escapes control characters, so that `text` cannot drive a terminal or forge a line.
 pub fn printable(text: &str) -> Cow<'_, str> {

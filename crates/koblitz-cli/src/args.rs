@@ -1,13 +1,13 @@
 //! Arguments that several commands share.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ValueHint, value_parser};
 use koblitz::Backend;
 use koblitz_chain::{Job, NamedWallet, Node, NodeOptions, Result, Source, SourceOptions};
-use koblitz_gpu::Selection;
+pub use koblitz_gpu::Hardware;
 
 use crate::summary::note;
 
@@ -35,28 +35,10 @@ pub struct SourceArgs {
     /// Worker threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = threads_parser())]
     threads: Option<u16>,
-    /// The arithmetic to use. `auto` is the fastest that this CPU has. `gpu`, `cuda`, `opencl` and
-    /// `metal` send the scan keys to a GPU, where constant time is not promised
+    /// The arithmetic to use. `auto` and `cpu` are the fastest that this CPU has. `gpu`, `cuda`,
+    /// `opencl` and `metal` send the scan keys to a GPU, where constant time is not promised
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = backend_parser())]
     backend: Hardware,
-}
-
-/// What `--backend` names.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Hardware {
-    Auto,
-    Cpu(Backend),
-    Gpu(Selection),
-}
-
-impl Hardware {
-    pub fn name(self) -> String {
-        match self {
-            Self::Auto => "auto".into(),
-            Self::Cpu(backend) => backend.to_string(),
-            Self::Gpu(selection) => selection.to_string(),
-        }
-    }
 }
 
 pub fn threads_parser() -> impl TypedValueParser<Value = u16> {
@@ -64,12 +46,7 @@ pub fn threads_parser() -> impl TypedValueParser<Value = u16> {
 }
 
 pub fn backend_parser() -> impl TypedValueParser<Value = Hardware> {
-    let names = ["auto"].iter().chain(Backend::NAMES).chain(Selection::NAMES);
-    PossibleValuesParser::new(names.copied()).try_map(|name| match name.parse() {
-        Ok(selection) => Ok(Hardware::Gpu(selection)),
-        Err(_) if name == "auto" => Ok(Hardware::Auto),
-        Err(_) => name.parse().map(Hardware::Cpu),
-    })
+    PossibleValuesParser::new(Hardware::names()).try_map(|name| name.parse::<Hardware>())
 }
 
 impl SourceArgs {
@@ -106,7 +83,7 @@ impl SourceArgs {
 
     /// The CPU's back end, which also works beside a GPU.
     pub fn backend(&self) -> Backend {
-        if let Hardware::Cpu(backend) = self.backend { backend } else { Backend::best() }
+        self.backend.backend()
     }
 
     /// The job of a command that has no work for a GPU.
@@ -141,7 +118,24 @@ pub struct LabelArgs {
 }
 
 impl LabelArgs {
-    pub fn load(&self, path: &std::path::Path) -> Result<NamedWallet> {
+    pub fn load(&self, path: &Path) -> Result<NamedWallet> {
         NamedWallet::from_file(path, 0..=self.labels.unwrap_or(0))
+    }
+
+    /// The wallets in these files and folders.
+    pub fn load_all(&self, given: &[PathBuf]) -> Result<Vec<NamedWallet>> {
+        let mut paths = vec![];
+        for path in given {
+            paths.extend(if path.is_dir() {
+                NamedWallet::files_in(path)?
+            } else {
+                vec![path.clone()]
+            });
+        }
+        NamedWallet::from_files(&paths, 0..=self.labels.unwrap_or(0))
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.labels.is_some()
     }
 }

@@ -44,8 +44,21 @@ enum Command {
     Completions(commands::completions::Args),
 }
 
+/// Exits as clap does, but never repeats a secret.
+fn parse_arguments() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let message = error.render().to_string();
+        let safe = summary::without_secrets(message.clone());
+        if safe == message {
+            error.exit();
+        }
+        safe.lines().for_each(summary::say);
+        std::process::exit(error.exit_code())
+    })
+}
+
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match parse_arguments().command {
         Command::Scan(args) => commands::scan::run(args),
         Command::Tweaks(args) => commands::tweaks::run(args),
         Command::Explain(args) => commands::explain::run(args),
@@ -63,7 +76,8 @@ fn main() -> ExitCode {
             ExitCode::from(141)
         }
         Err(error) => {
-            summary::say(&format!("error: {}", error.describe(hints::flags)));
+            let message = summary::without_secrets(error.describe(hints::flags));
+            summary::say(&format!("error: {message}"));
             ExitCode::FAILURE
         }
     }

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use koblitz_chain::internals::printable;
-use koblitz_chain::{Index, Summary};
+use koblitz_chain::internals::{hide_secrets, printable};
+use koblitz_chain::{Index, NamedWallet, Summary};
 
 /// Prints a line. A closed standard error is no reason to fail.
 pub fn say(line: &str) {
@@ -12,6 +12,26 @@ pub fn say(line: &str) {
 
 pub fn note(text: &str) {
     say(&format!("note: {text}"));
+}
+
+/// An error's message, without whatever it repeats of an argument that may be a secret.
+pub fn without_secrets(message: String) -> String {
+    let arguments = std::env::args_os().skip(1);
+    arguments.fold(message, |message, given| hide_secrets(&message, &given.to_string_lossy()))
+}
+
+/// One note, however many of the files can spend.
+pub fn note_spending_keys(wallets: &[NamedWallet]) {
+    let mut names = wallets.iter().filter(|named| named.can_spend()).map(NamedWallet::name);
+    let Some(first) = names.next() else { return };
+    let first = hide_secrets(first, first);
+    let subject = match names.count() {
+        0 => format!("{first} holds"),
+        more => format!("{first} and {} hold", count(more as u64, "more file")),
+    };
+    note(&format!(
+        "{subject} a key that can spend, which is not needed here: a watch-only file is safer"
+    ));
 }
 
 /// `1234567` as `1,234,567`.

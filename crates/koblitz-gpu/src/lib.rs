@@ -30,6 +30,7 @@ mod batches;
 mod device;
 mod error;
 mod gpu;
+mod hardware;
 mod host;
 mod messages;
 mod options;
@@ -46,6 +47,7 @@ mod verify;
 pub use device::{Api, Device, Selection, devices};
 pub use error::Error;
 pub use gpu::{Gpu, Stats};
+pub use hardware::{Hardware, HardwareError};
 pub use options::Options;
 pub use verify::Verifier;
 

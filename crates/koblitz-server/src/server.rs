@@ -173,14 +173,15 @@ impl fmt::Debug for Server {
 }
 
 fn engine(name: Option<&str>) -> Result<(Backend, Arc<dyn Matcher>), Error> {
-    if let Some(selection) = name.and_then(|name| name.parse().ok()) {
+    let hardware = name.unwrap_or("auto").parse::<koblitz_gpu::Hardware>();
+    let hardware = hardware.map_err(|error| Error::at("backend", error))?;
+    if let koblitz_gpu::Hardware::Gpu(selection) = hardware {
         let options = koblitz_gpu::Options::new().on_warning(|text: &str| warn!("{text}"));
         let gpu = options.open(selection).map_err(|error| Error::at("backend", error))?;
         info!("scanning on {gpu}");
         return Ok((Backend::best(), Arc::new(gpu)));
     }
-    let backend = name.map_or(Ok(Backend::best()), str::parse);
-    let backend = backend.map_err(|error| Error::at("backend", error))?;
+    let backend = hardware.backend();
     info!("scanning on {backend}");
     Ok((backend, Arc::new(Scanner::new(backend))))
 }

@@ -26,6 +26,6 @@ pub fn json(records: &[Record]) -> Result<String> {
 
 pub fn read_records(path: &Path) -> Result<Vec<Record>> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+    serde_json::from_str(&koblitz_chain::internals::decode_text(&bytes))
         .with_context(|| format!("{} is not the output of --json", path.display()))
 }

@@ -188,7 +188,8 @@ impl Manifest {
             version: u32,
         }
 
-        let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
+        let text = crate::text::decode_text(json);
+        let json = text.as_bytes();
         let damaged = |error| Error::malformed(error).about("not a sound index manifest");
         let Preamble { format, version } = serde_json::from_slice(json).map_err(damaged)?;
         if format != FORMAT {

@@ -36,10 +36,11 @@ fn from_file(path: &Path) -> Result<Zeroizing<String>> {
     // Both buffers are sized in advance, since growing would leave an unwiped copy behind.
     let mut content = Zeroizing::new(Vec::with_capacity(2 * MAX_FILE_BYTES));
     File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut content)?;
-    let line = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content).trim_ascii();
+    let text = koblitz_walletfile::decode(&content);
+    let line = text.as_bytes().trim_ascii();
     let sound = line.contains(&b':') && !line.iter().any(u8::is_ascii_control);
     if content.len() > MAX_FILE_BYTES || !sound {
-        return Err(Error::malformed("expected one line of UTF-8 in the form user:password"));
+        return Err(Error::malformed("expected one line of text in the form user:password"));
     }
     Ok(basic(line))
 }

@@ -6,6 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::secret::may_be_secret;
 use crate::{Error, Result};
 
 /// How much is read ahead to recognise the content.
@@ -20,7 +23,7 @@ pub(crate) struct Stream {
     pub at_end: bool,
     /// The size as stored.
     pub stored_size: Option<u64>,
-    is_transformed: bool,
+    is_compressed: bool,
     rest: Bytes,
     stored_read: Arc<AtomicU64>,
     stored_weighed: u64,
@@ -50,7 +53,7 @@ impl Stream {
             buffer: vec![],
             at_end: false,
             stored_size,
-            is_transformed: false,
+            is_compressed: false,
             rest,
             stored_read,
             stored_weighed: 0,
@@ -58,26 +61,24 @@ impl Stream {
         stream.read_more(4)?;
         // A frame, or the skippable frame that parallel compressors put first.
         if let [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] = stream.buffer[..] {
-            stream.transform(0, |bytes| Ok(Box::new(zstd::Decoder::new(bytes)?)))?;
+            stream.transform(|bytes| Ok(Box::new(zstd::Decoder::new(bytes)?)))?;
+            stream.is_compressed = true;
         }
-        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = stream.buffer[..] {
-            let low = usize::from(stream.buffer[0] == 0xfe);
-            stream.transform(2, |bytes| Ok(Box::new(Utf16 { bytes, low })))?;
-        }
-        if stream.buffer.starts_with("\u{feff}".as_bytes()) {
-            stream.buffer.drain(..3);
-        }
+        // Without a byte-order mark, the bytes pass unchanged.
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.utf8_passthru(true).strip_bom(true);
+        stream.transform(|bytes| Ok(Box::new(decoder.build(bytes))))?;
         stream.read_more(HEAD)?;
         Ok(stream)
     }
 
-    /// Passes all but the first `skip` bytes through a decoder.
-    fn transform(&mut self, skip: usize, f: impl FnOnce(Bytes) -> io::Result<Bytes>) -> Result<()> {
-        let seen = io::Cursor::new(self.buffer.split_off(skip));
+    /// Passes the bytes through a decoder, from the start.
+    fn transform(&mut self, f: impl FnOnce(Bytes) -> io::Result<Bytes>) -> Result<()> {
+        let seen = io::Cursor::new(std::mem::take(&mut self.buffer));
         let rest = std::mem::replace(&mut self.rest, Box::new(io::empty()));
         self.rest = f(Box::new(seen.chain(rest)))?;
-        (self.buffer, self.at_end, self.is_transformed) = (vec![], false, true);
-        self.read_more(4)
+        self.at_end = false;
+        Ok(())
     }
 
     /// Appends `len` bytes to the buffer, or all that are left.
@@ -92,7 +93,7 @@ impl Stream {
 
     fn fault(&self, error: io::Error) -> Error {
         let error = match error.raw_os_error() {
-            None if self.is_transformed => Error::malformed(error).about("it cannot be decoded"),
+            None if self.is_compressed => Error::malformed(error).about("it cannot be decoded"),
             _ => error.into(),
         };
         error.in_file(&self.name).at_offset(self.stored_read.load(Ordering::Relaxed))
@@ -110,11 +111,11 @@ impl Stream {
         read - std::mem::replace(&mut self.stored_weighed, read)
     }
 
-    /// The size of the content, if known. Valid until something is taken.
+    /// About the size of the content, if known. Valid until something is taken.
     pub fn size(&self) -> Option<u64> {
         match self.at_end {
             true => Some(self.buffer.len() as u64),
-            false => self.stored_size.filter(|_| !self.is_transformed),
+            false => self.stored_size.filter(|_| !self.is_compressed),
         }
     }
 
@@ -129,13 +130,6 @@ impl Stream {
     }
 }
 
-/// A descriptor, a bare key or `user:password@host`, given by mistake, should not reach a log.
-fn may_be_secret(name: &str) -> bool {
-    name.contains("sp(")
-        || name.len() >= 50 && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        || name.split_once(':').is_some_and(|(_, rest)| rest.contains('@'))
-}
-
 struct Counted {
     bytes: Bytes,
     count: Arc<AtomicU64>,
@@ -146,30 +140,5 @@ impl Read for Counted {
         let len = self.bytes.read(buffer)?;
         self.count.fetch_add(len as u64, Ordering::Relaxed);
         Ok(len)
-    }
-}
-
-/// UTF-16 to ASCII, which is all that our formats give meaning to. The rest becomes `?`.
-struct Utf16 {
-    bytes: Bytes,
-    /// Which byte of each pair is the low one.
-    low: usize,
-}
-
-impl Read for Utf16 {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut pairs = Vec::new();
-        (&mut self.bytes).take(2 * buffer.len() as u64).read_to_end(&mut pairs)?;
-        if pairs.len() % 2 == 1 {
-            return Err(io::Error::other("the UTF-16 text ends inside a character"));
-        }
-        for (byte, pair) in buffer.iter_mut().zip(pairs.chunks(2)) {
-            *byte = match u16::from_le_bytes([pair[self.low], pair[1 - self.low]]) {
-                ascii @ 0..0x80 => ascii as u8,
-                0xa0 | 0x202f | 0xfeff => b' ',
-                _ => b'?',
-            };
-        }
-        Ok(pairs.len() / 2)
     }
 }

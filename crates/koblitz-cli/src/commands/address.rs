@@ -6,11 +6,11 @@ use koblitz::silent_payments::Network;
 use koblitz_chain::{Error, ErrorKind, NamedWallet, Result};
 
 use crate::output::print;
-use crate::summary::note;
+use crate::summary::{note, note_spending_keys};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file with an sp(...) descriptor or wallet JSON
+    /// A wallet file: sp(...) descriptors, an spscan key, or a wallet's JSON or TOML
     #[arg(long, value_name = "FILE")]
     wallet: PathBuf,
     /// Print the address with this label
@@ -26,6 +26,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let named = NamedWallet::from_file(&args.wallet, args.label)?;
+    note_spending_keys(std::slice::from_ref(&named));
     let network = match (args.sprt, args.network) {
         (true, None | Some(koblitz_chain::Network::Regtest)) => Some(Network::Regtest),
         (true, Some(other)) => {

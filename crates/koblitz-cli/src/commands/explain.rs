@@ -9,7 +9,7 @@ use koblitz_chain::{Expected, Explanation, Hash256, Output, Result};
 use crate::args::{LabelArgs, SourceArgs};
 use crate::output::print;
 use crate::progress::Bar;
-use crate::summary::{count, grouped};
+use crate::summary::{count, grouped, note_spending_keys};
 
 /// A wallet may have 100,000 labels.
 const MOST_EXPECTED: usize = 12;
@@ -18,7 +18,7 @@ const MOST_EXPECTED: usize = 12;
 pub struct Args {
     /// The transaction's id
     txid: Hash256,
-    /// A file with an sp(...) descriptor or wallet JSON
+    /// A wallet file: sp(...) descriptors, an spscan key, or a wallet's JSON or TOML
     #[arg(long, value_name = "FILE")]
     wallet: PathBuf,
     #[command(flatten)]
@@ -29,6 +29,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let wallet = args.labels.load(&args.wallet)?;
+    note_spending_keys(std::slice::from_ref(&wallet));
     let (bar, job) = (Bar::new(), args.source.job());
     let tx = job.explain(&mut args.source.open()?, &wallet, args.txid, |p| bar.update(p))?;
     drop(bar);

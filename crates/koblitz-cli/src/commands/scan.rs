@@ -10,7 +10,7 @@ use crate::args::{LabelArgs, SourceArgs};
 use crate::gpu::Accelerator;
 use crate::output::{Cell, Column, Format, Printer};
 use crate::progress::Bar;
-use crate::summary::{count, coverage, grouped, note, say};
+use crate::summary::{count, coverage, grouped, note, note_spending_keys, say};
 
 const COLUMNS: &[Column] = &[
     ("height", 7),
@@ -25,7 +25,8 @@ const COLUMNS: &[Column] = &[
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file with an sp(...) descriptor or wallet JSON, or a folder of them. May be repeated
+    /// A wallet file: sp(...) descriptors, an spscan key, or a wallet's JSON or TOML. May be
+    /// repeated, or name a folder of them
     #[arg(long, value_name = "FILE", required = true)]
     wallet: Vec<PathBuf>,
     #[command(flatten)]
@@ -47,7 +48,7 @@ struct Totals {
 
 pub fn run(args: Args) -> Result<()> {
     let started = Instant::now();
-    let wallets = load(&args)?;
+    let wallets = args.labels.load_all(&args.wallet)?;
     let names_wallets = args.wallet.len() > 1 || args.wallet[0].is_dir();
     let mut printer = Printer::new(args.format, &COLUMNS[..7 + usize::from(names_wallets)]);
     let (mut totals, mut has_prefixes) = (Totals::default(), false);
@@ -80,6 +81,8 @@ pub fn run(args: Args) -> Result<()> {
             count(summary.prefix_rows, "row"),
         ));
     }
+    note_spending_keys(&wallets);
+    advise(&args, &wallets, &totals);
     accelerator.report(started.elapsed());
     let seconds = started.elapsed().as_secs_f64();
     say(&format!("Scanned {} in {seconds:.2} s.", coverage(&summary)));
@@ -87,16 +90,19 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn load(args: &Args) -> Result<Vec<NamedWallet>> {
-    let mut wallets = vec![];
-    for given in &args.wallet {
-        let paths =
-            if given.is_dir() { NamedWallet::files_in(given)? } else { vec![given.clone()] };
-        for path in paths {
-            wallets.push(args.labels.load(&path)?);
-        }
+/// Says what to try, if payments may have been passed over.
+fn advise(args: &Args, wallets: &[NamedWallet], totals: &Totals) {
+    let has_labels = wallets.iter().any(|named| named.wallet().labels().len() > 1);
+    if totals.payments + totals.candidates == 0 {
+        note(
+            "if you expected a payment, try --labels 100000, and check the network, the wallet's \
+             account (compare `koblitz address`) and the range (--from, the birth height)",
+        );
+    } else if !has_labels && !args.labels.is_given() {
+        note(
+            "no label but change was scanned: if labelled addresses were given out, add --labels N",
+        );
     }
-    Ok(wallets)
 }
 
 fn note_prefix_cost(args: &Args, wallets: &[NamedWallet]) {

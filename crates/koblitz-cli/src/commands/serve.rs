@@ -113,7 +113,7 @@ impl Args {
         config.network = self.network.or(config.network);
         config.metrics = self.metrics.or(config.metrics);
         config.threads = self.threads.map(usize::from).or(config.threads);
-        config.backend = self.backend.map(Hardware::name).or(config.backend);
+        config.backend = self.backend.as_ref().map(Hardware::to_string).or(config.backend);
         Ok(config)
     }
 }

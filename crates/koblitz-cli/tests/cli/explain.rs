@@ -61,3 +61,11 @@ fn a_table_has_no_inputs_and_lacks_transactions_without_a_tweak() {
     explain(&case("p2wsh"), "-").input(table()).fails(&["is not here", "have a tweak"]);
     explain(&case("p2wsh"), regtest("")).words("--from 105").fails(&["heights 105 to 114"]);
 }
+
+#[test]
+fn outputs_that_repeat_a_key_share_their_k() {
+    let txid = "809a12e6b408cb10782a85d3056f596c6e84c21bf9580addc7f043723c08348f";
+    let call = explain(txid, awkward("repeated-key.txs.hex"));
+    let run = call.arg("--spent").arg(awkward("repeated-key.spent.hex")).ok();
+    run.prints(&["  a3d4be11", "8b2663  k = 1, no label"]);
+}

@@ -21,6 +21,11 @@ pub fn regtest(name: &str) -> PathBuf {
     workspace().join("examples/regtest").join(name)
 }
 
+/// A file of `tests/cases`.
+pub fn awkward(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name)
+}
+
 /// A file of the outside test data.
 pub fn outside(name: &str) -> PathBuf {
     let root = env::var_os("KOBLITZ_TEST_DATA").map(PathBuf::from);

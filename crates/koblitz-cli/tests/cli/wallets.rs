@@ -90,7 +90,7 @@ fn a_bad_wallet_is_refused_without_showing_its_keys() {
         (secret.clone(), "expected an sp(...)"),
         (String::new(), "expected an sp(...)"),
         (format!("\nsp({KEYS})#qqqqqqqq"), "line 2"),
-        (format!("sp({KEYS})\nsp({KEYS})"), "one descriptor"),
+        (format!("sp({KEYS})\nsp({})", KEYS.replace(",02", ",03")), "another wallet"),
     ];
     let scratch = Scratch::new();
     for (content, cause) in cases {
@@ -165,7 +165,9 @@ fn addresses_follow_the_files_network_and_warn_of_unscanned_labels() {
     assert_eq!(address(&scratch.write("descriptor", format!("sp({KEYS})"))).ok().out, plain);
 
     let listed = address(&bundled).words("--label 1").ok();
-    assert!(listed.out != plain && listed.out[..50] == plain[..50] && listed.err.is_empty());
+    assert!(
+        listed.out != plain && listed.out[..50] == plain[..50] && !listed.err.contains("label")
+    );
     address(&bundled).words("--label 2").ok().says(&["lacks label 2"]);
     address(&bundled).words("--label 0").ok().says(&["change"]);
 
@@ -174,4 +176,69 @@ fn addresses_follow_the_files_network_and_warn_of_unscanned_labels() {
     let nameless = scratch.write("nameless", wallet(json!({"address": null})));
     assert!(address(&nameless).ok().says(&["mainnet"]).out.starts_with("sp1"));
     assert_eq!(address(&nameless).words("--network signet").ok().out, plain);
+}
+
+#[test]
+fn the_exports_of_other_programs_are_read() {
+    for (name, from) in
+        [("two-descriptors.txt", 103), ("signer-export.json", 0), ("other-field-names.json", 100)]
+    {
+        let run = scan_for(awkward(name), regtest("")).ok();
+        assert_eq!(run.payments().len(), 31, "{name}");
+        assert!(!run.err.contains("can spend"), "{name}");
+        run.says(&[&format!("heights {from} to 114"), "add --labels N"]);
+    }
+}
+
+#[test]
+fn a_key_that_can_spend_is_noted_once() {
+    let run = scan(regtest("")).arg("--wallet").arg(regtest("wallet.json")).ok();
+    assert_eq!(run.err.matches("a key that can spend").count(), 1, "{}", run.err);
+    assert!(!run.err.contains("--labels"), "{}", run.err);
+}
+
+#[test]
+fn a_scan_that_finds_nothing_says_what_to_try() {
+    scan(regtest("")).words("--to 50").ok().says(&["--labels", "network", "account", "range"]);
+}
+
+#[test]
+fn too_many_labels_in_all_are_refused_before_any_is_computed() {
+    let scratch = Scratch::new();
+    for number in 0..32 {
+        scratch.write(&number.to_string(), format!("sp({KEYS})?ml=1048575"));
+    }
+    scan_for(scratch.path(), regtest("")).fails(&["17 of these 32 wallets", "16777216 labels"]);
+}
+
+#[test]
+fn no_argument_that_looks_secret_is_repeated() {
+    let (secret, scratch) = (field("scan_priv_key"), Scratch::new());
+    scratch.write("wallet", wallet(json!({})));
+    scratch.write("table", table());
+    let calls = [
+        "tweaks KEY",
+        "KEY",
+        "tweaks table KEY",
+        "tweaks table --from KEY",
+        "tweaks table --KEY",
+        "tweaks table --backend KEY",
+        "tweaks table --spent KEY",
+        "scan table --wallet KEY",
+        "scan table --wallet wallet --labels KEY",
+        "explain KEY table --wallet wallet",
+        "address --wallet wallet --network KEY",
+        "verify KEY",
+        "info KEY",
+        "serve --config KEY",
+    ];
+    for form in [secret.clone(), format!("scan_key={secret}"), format!("a/{secret}.json")] {
+        for words in calls {
+            let mut call = koblitz(&words.replace("KEY", &form));
+            call.command.current_dir(scratch.path());
+            let run = call.run();
+            assert!(matches!(run.code, Some(1 | 2)), "{words}: {}", run.err);
+            assert!(!(run.out + &run.err).contains(&secret[8..24]), "{words}: {}", run.err);
+        }
+    }
 }
