@@ -49,6 +49,7 @@ pub use bitcoin_types::{Coin, TransactionError, outpoint_bytes, pay, transaction
 pub use {
     descriptor::{Descriptor, DescriptorError, DescriptorErrorKind},
     scan::{Hit, K_MAX, Match, Matcher, Outputs, Rows, ScanError, ScanKeys, Scanner, Tweaks},
+    scan::{OutputsBuf, RowsBuf, TweaksBuf},
     send::{SendError, SenderInput, send},
     tweak::{Eligibility, Input, NoTweak, SkipReason, TweakBatch, taproot_key, tweak},
     wallet::{MAX_LABELS, Payment, Wallet},

@@ -6,6 +6,7 @@ mod keys;
 mod labels;
 mod resolve;
 mod rows;
+mod rows_buf;
 mod secret_hash;
 
 use alloc::string::String;
@@ -17,6 +18,7 @@ pub(crate) use find::{find, stage};
 pub use keys::ScanKeys;
 pub use resolve::Match;
 pub use rows::{Outputs, Rows, Tweaks};
+pub use rows_buf::{OutputsBuf, RowsBuf, TweaksBuf};
 pub(crate) use secret_hash::output_tweak;
 
 use crate::Backend;
