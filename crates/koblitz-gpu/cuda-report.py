@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Compiles the CUDA kernels, fails on a register spill, and prints their costs as Markdown.
+"""Assembles the built-in PTX, fails on a register spill, and prints the kernels' costs as Markdown.
 
-Usage: cuda-report.py KOBLITZ_GPU_CHECK FOLDER. It needs NVRTC, ptxas and cuobjdump, but no GPU.
-The PTX and the machine code are left in FOLDER.
+Usage: cuda-report.py KOBLITZ_GPU_CHECK PTX. It needs ptxas, cuobjdump and the NVRTC that made the
+PTX, but no GPU. The machine code is left beside the PTX.
 """
 
 import ctypes
@@ -10,10 +10,11 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 ARCHITECTURES = (80, 90, 120)
-KERNELS = ("multiply", "add_generator", "scan_match", "multiply_generator")
+KERNELS = ("scan_multiply", "scan_output", "scan_match", "verify_multiply", "multiply_generator")
 OPERATIONS = {"multiplication": "fe_mul(a, b)", "squaring": "fe_square(a)"}
 # Two chains of an operation differ by this many, which cancels the loads and stores.
 EXTRA = 8
@@ -46,18 +47,19 @@ def registers(report: str) -> dict[str, int]:
     return counts
 
 
-def chains(source: str, architecture: int) -> str:
+def chains(source: str) -> str:
     """Returns PTX for a short and a long chain of each field operation."""
     source = source[: source.index('#line 1 "scalar.h"')]
     for name, call in OPERATIONS.items():
         for length in (1, 1 + EXTRA):
-            source += f"""KERNEL({name}_{length}) {{
+            source += f"""typedef probe_args {name}_{length}_args;
+            KERNEL({name}_{length}) {{
                 U256 *items = (U256 *)memory + 2 * THREAD_INDEX, a = items[0], b = items[1];
                 {f"a = {call};" * length}
                 items[0] = a;
             }}"""
-    nvrtc, program, size = ctypes.CDLL("libnvrtc.so.12"), ctypes.c_void_p(), ctypes.c_size_t()
-    option = ctypes.c_char_p(f"--gpu-architecture=compute_{architecture}".encode())
+    nvrtc, program, size = ctypes.CDLL("libnvrtc.so"), ctypes.c_void_p(), ctypes.c_size_t()
+    option = ctypes.c_char_p(b"--gpu-architecture=compute_70")
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None)
     if nvrtc.nvrtcCompileProgram(program, 1, ctypes.byref(option)):
         sys.exit("the chains of field operations did not compile")
@@ -74,13 +76,13 @@ def instructions(cubin: Path, kernel: str) -> tuple[int, int]:
     return len(names) - names.count("NOP"), sum(name.startswith("IMAD.WIDE") for name in names)
 
 
-def column(check: str, folder: Path, architecture: int) -> dict[str, str]:
+def column(kernels: str, operations: str, folder: Path, architecture: int) -> dict[str, str]:
     """Returns one architecture's cells, by the titles of their rows."""
     stem = folder / f"sm_{architecture}"
-    counts = registers(assemble(run(check, "ptx", str(architecture)), stem, architecture))
+    counts = registers(assemble(kernels, stem, architecture))
     cells = {f"Registers of `{kernel}`": str(counts[kernel]) for kernel in KERNELS}
     stem = folder / f"chains_{architecture}"
-    assemble(chains(run(check, "source", "cuda"), architecture), stem, architecture)
+    assemble(operations, stem, architecture)
     for name in OPERATIONS:
         short, long = (
             instructions(stem.with_suffix(".cubin"), f"{name}_{n}") for n in (1, 1 + EXTRA)
@@ -94,8 +96,11 @@ def main() -> None:
     """Prints the table."""
     if len(sys.argv) != 3:
         sys.exit(__doc__)
+    ptx = Path(sys.argv[2])
+    operations = chains(run(sys.argv[1], "source", "cuda"))
+    measure = partial(column, ptx.read_text(), operations, ptx.parent)
     with ThreadPoolExecutor() as pool:
-        columns = list(pool.map(lambda a: column(sys.argv[1], Path(sys.argv[2]), a), ARCHITECTURES))
+        columns = list(pool.map(measure, ARCHITECTURES))
     print("| | " + " | ".join(f"sm_{a}" for a in ARCHITECTURES) + " |")
     print("|---|" + "---:|" * len(ARCHITECTURES))
     for title in columns[0]:

@@ -19,16 +19,21 @@ INLINE Xy table_entry(GLOBAL const u32 *table, u32 index) {
     return ((GLOBAL const Xy *)table)[index];
 }
 
-// Adds K * G to (X, Y, Z). K is public: it indexes the table.
+// Takes the lowest window of public digits, which index the table, and returns its multiple.
+INLINE Xy take_public_term(GLOBAL const u32 *tables, PRIVATE U256 *digits, u32 window) {
+    u32 negative;
+    u32 index = take_window(digits, PUBLIC_BITS, window + 1 == PUBLIC_WINDOWS, &negative);
+    Xy term = table_entry(tables + PUBLIC_TABLE, (window << (PUBLIC_BITS - 1)) + index);
+    return xy_of(term.x, fe_negate_if(negative, term.y));
+}
+
+// Adds K * G to (X, Y, Z). K is public.
 KERNEL(add_generator) {
     FOR_ITEM(i);
     U256 digits = odd_digits(LOAD(COLUMN_K, i));
     Xyz sum = LOAD_XYZ(i);
     ROLLED for (u32 window = 0; window < PUBLIC_WINDOWS; window++) {
-        u32 negative;
-        u32 index = take_window(&digits, PUBLIC_BITS, window + 1 == PUBLIC_WINDOWS, &negative);
-        Xy term = table_entry(tables + PUBLIC_TABLE, (window << (PUBLIC_BITS - 1)) + index);
-        sum = add_distinct(sum, xy_of(term.x, fe_negate_if(negative, term.y)));
+        sum = add_distinct(sum, take_public_term(tables, &digits, window));
     }
     STORE_XYZ(i, sum);
 }

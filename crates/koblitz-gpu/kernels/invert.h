@@ -1,4 +1,4 @@
-// Inverts column `args.column`: modulo p, or as `scalar_invert` if `args.mode` is MODE_ECDSA.
+// Inverts column `args.column`: modulo p, or as `scalar_invert` if `args.scalars` is set.
 // Zero stays zero. Each of `args.threads` threads shares one inversion among its items.
 
 OUTLINE U256 ring_mul(bool scalars, U256 a, U256 b) {
@@ -10,7 +10,7 @@ INLINE u32 ring_is_zero(bool scalars, U256 a) { return scalars ? is_zero(a) : fe
 KERNEL(invert) {
     u32 first = THREAD_INDEX, i = first;
     if (first >= args.threads) return;
-    bool scalars = args.mode == MODE_ECDSA;
+    bool scalars = args.scalars != 0;
     U256 one = scalars ? number_ORDER_R() : small(1);
 
     U256 product = one;

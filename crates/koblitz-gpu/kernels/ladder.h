@@ -1,7 +1,7 @@
 // k * P by the core crate's method: 41 base-9 digits in the Eisenstein integers and 14 multiples.
 //
 // A digit is a byte: its entry in bits 0 to 3 (from 1; 0 for zero), a power of omega in bits 4
-// and 5, and its sign in bit 6. No branch or address depends on one.
+// and 5, and its sign in bit 6. No branch or address depends on a secret one.
 
 NUMBER(BETA)
 NUMBER(BETA_SQUARED)
@@ -35,37 +35,41 @@ INLINE U256 fill_table(PRIVATE Xy *table, Xy p) {
     return factor;
 }
 
-INLINE Xy digit_term(PRIVATE const Xy *table, u32 digit) {
+#define DIGITS_PUBLIC false
+#define DIGITS_SECRET true
+
+// A public digit indexes the table. A secret one reads all of it, which is 14 times the traffic.
+// The point of a zero digit is meaningless.
+INLINE Xy digit_term(PRIVATE const Xy *table, u32 digit, bool is_secret) {
+    u32 entry = digit & 15;
     Xy found = xy_of(small(0), small(0));
-    ROLLED for (u32 i = 0; i < ENTRY_COUNT; i += 2) {
-        found = merge_if(word_is_zero((digit & 15) ^ (i + 1)), found, table[i]);
-        found = merge_if(word_is_zero((digit & 15) ^ (i + 2)), found, table[i + 1]);
+    if (is_secret) {
+        ROLLED for (u32 i = 0; i < ENTRY_COUNT; i += 2) {
+            found = merge_if(word_is_zero(entry ^ (i + 1)), found, table[i]);
+            found = merge_if(word_is_zero(entry ^ (i + 2)), found, table[i + 1]);
+        }
+    } else {
+        found = table[entry == 0 ? 0 : entry - 1];
     }
     return times_unit(found, digit >> 4);
 }
 
-// Sets (X, Y, Z) to k * (PX, PY). In a scan an item is a wallet and a row, and k is the wallet's.
-KERNEL(multiply) {
-    FOR_ITEM(i);
-    bool scans = args.mode == MODE_SCAN;
-    u32 digits = scans ? args.wallets + i / args.rows * WALLET_WORDS : COLUMN_AT(COLUMN_DIGITS, i);
-    u32 digit_stride = scans ? 1 : args.stride;
-
-    Xy table[ENTRY_COUNT];
-    STORE(COLUMN_Z, i, fill_table(table, LOAD_XY(COLUMN_PX, i % args.rows)));
-
+// The multiple that the digits name, whose z still lacks the table's factor. Each word of digits
+// is `stride` words after the last. If all are zero, so is z.
+INLINE Xyz sum_digits(PRIVATE const Xy *table, GLOBAL const u32 *digits, u32 stride,
+                      bool is_secret) {
     Xyz sum = {small(0), small(0), small(0)};
     u32 is_empty = ~0u;
     ROLLED for (u32 left = DIGIT_COUNT; left > 0; left--) {
-        u32 digit = memory[digits + (left - 1) / 4 * digit_stride] >> ((left - 1) % 4 * 8);
+        u32 digit = digits[(left - 1) / 4 * stride] >> ((left - 1) % 4 * 8);
         u32 skips = word_is_zero(digit & 15);
         if (left < DIGIT_COUNT) sum = times_nine(sum);
-        Xy term = digit_term(table, digit);
+        Xy term = digit_term(table, digit, is_secret);
         // Until the first non-zero digit the sum is the term itself, and nothing is added.
         sum = choose_point(is_empty, with_z(term, small(1)), sum);
         if (left < DIGIT_COUNT) sum = choose_point(skips | is_empty, sum, add_distinct(sum, term));
         is_empty &= skips;
     }
-    sum.z = choose(is_empty, small(0), fe_mul(sum.z, LOAD(COLUMN_Z, i)));
-    STORE_XYZ(i, sum);
+    sum.z = choose(is_empty, small(0), sum.z);
+    return sum;
 }

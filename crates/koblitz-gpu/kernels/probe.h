@@ -2,8 +2,8 @@
 
 KERNEL(probe) {
     FOR_ITEM(i);
-    U256 a = load_big_endian(memory + args.items + 16 * i);
-    U256 b = load_big_endian(memory + args.items + 16 * i + 8);
+    U256 a = load_big_endian(memory + args.pairs + 16 * i);
+    U256 b = load_big_endian(memory + args.pairs + 16 * i + 8);
     GLOBAL u32 *results = memory + args.results + 8 * PROBE_RESULTS * i;
     store_big_endian(results, fe_normal(fe_mul(a, b)));
     store_big_endian(results + 8, fe_normal(fe_square(a)));

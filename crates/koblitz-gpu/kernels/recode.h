@@ -1,4 +1,4 @@
-// The digits of a public scalar, for `multiply`. Scan keys are recoded on the CPU instead.
+// The digits of a public scalar, for `verify_multiply`. Scan keys are recoded on the CPU instead.
 
 NUMBER(BASIS_A)
 NUMBER(BASIS_B)

@@ -1,6 +1,6 @@
 // The BIP-352 scan for k = 0. Item i is wallet i / rows and row i % rows.
 //
-// The order is scan_decode, multiply, invert, scan_hash, add_generator, invert and scan_match.
+// The order is scan_decode, scan_multiply, invert, scan_hash, scan_output, invert and scan_match.
 // Labels then take an invert and a scan_match for each group of them, or else scan_lift, invert
 // and scan_look_up. Everything after the hash is public.
 
@@ -17,13 +17,13 @@ KERNEL(scan_decode) {
     Xy p;
     u32 valid;
     if (args.compressed) {
-        GLOBAL const u32 *tweak = memory + args.items + row * 9;
+        GLOBAL const u32 *tweak = memory + args.tweaks + row * 9;
         p.x = load_big_endian(tweak + 1);
         p.y = fe_normal(fe_root(curve_rhs(p.x)));
         p.y = fe_negate_if(mask_of((p.y.w[0] ^ tweak[0]) & 1), p.y);
         valid = word_is_zero((tweak[0] | 1) ^ 3);
     } else {
-        GLOBAL const u32 *tweak = memory + args.items + row * 16;
+        GLOBAL const u32 *tweak = memory + args.tweaks + row * 16;
         p = xy_of(load_strided(tweak, 1), load_strided(tweak + 8, 1));
         valid = is_below(p.y, number_FIELD_P());
     }
@@ -35,7 +35,19 @@ KERNEL(scan_decode) {
     STORE_XY(COLUMN_PX, row, p);
 }
 
-// Sets K to the hash of the shared secret, and replaces the secret with the spend key.
+// Sets (X, Y, Z) to the shared secret. With fewer threads than items, each takes several in turn.
+KERNEL(scan_multiply) {
+    if (THREAD_INDEX >= args.threads) return;
+    ROLLED for (u32 i = THREAD_INDEX; i < args.count; i += args.threads) {
+        Xy table[ENTRY_COUNT];
+        STORE(COLUMN_Z, i, fill_table(table, LOAD_XY(COLUMN_PX, i % args.rows)));
+        Xyz sum = sum_digits(table, memory + WALLET(i), 1, DIGITS_SECRET);
+        sum.z = fe_mul(sum.z, LOAD(COLUMN_Z, i));
+        STORE_XYZ(i, sum);
+    }
+}
+
+// Sets K to the hash of the shared secret.
 KERNEL(scan_hash) {
     FOR_ITEM(i);
     Xy secret = to_affine(LOAD_XYZ(i));
@@ -43,11 +55,30 @@ KERNEL(scan_hash) {
     U256 first = shift_right(secret.x, 2 | (secret.y.w[0] & 1), 8);
     U256 second = padding((u64)secret.x.w[0] << 56 | 0x800000, 64 + 33 + 4);
     STORE(COLUMN_K, i, compress(number_TAG_SHARED_SECRET(), first, second));
-    Xyz spend = with_z(load_point(memory + WALLET(i) + WALLET_SPEND), small(1));
-    STORE_XYZ(i, spend);
 }
 
+// Sets (X, Y, Z) to K * G plus the spend key. The spend key comes last: as the first term, a small
+// multiple of G would meet its equal in the table, whatever the row. Now it has to be K * G itself,
+// or its negation, and nobody knows K for a planted row.
+KERNEL(scan_output) {
+    FOR_ITEM(i);
+    U256 digits = odd_digits(LOAD(COLUMN_K, i));
+    Xyz sum = with_z(take_public_term(tables, &digits, 0), small(1));
+    ROLLED for (u32 window = 1; window <= PUBLIC_WINDOWS; window++) {
+        Xy term = window < PUBLIC_WINDOWS ? take_public_term(tables, &digits, window)
+                                          : load_point(memory + WALLET(i) + WALLET_SPEND);
+        sum = add_distinct(sum, term);
+    }
+    STORE_XYZ(i, sum);
+}
+
+// The host has sorted each row that has more than NARROW_ROW outputs.
 INLINE bool has_prefix(GLOBAL const u32 *prefixes, u32 from, u32 to, U256 x) {
+    ROLLED while (to - from > NARROW_ROW) {
+        u32 middle = from + (to - from) / 2;
+        u32 low = prefixes[2 * middle], high = prefixes[2 * middle + 1];
+        if (high < x.w[7] || (high == x.w[7] && low <= x.w[6])) from = middle; else to = middle;
+    }
     bool found = false;
     ROLLED for (u32 at = from; at < to; at++) {
         if (prefixes[2 * at] == x.w[6] && prefixes[2 * at + 1] == x.w[7]) found = true;
@@ -130,7 +161,8 @@ KERNEL(scan_lift) {
 }
 
 // Looks for output - P and -output - P in a hash table of the labels. Word 6 of an x picks the
-// first slot to try; a slot holds word 7 with its low bit set, or zero if it is free.
+// first slot to try; a slot holds word 7 with its low bit set, or zero if it is free. Labels can
+// be made to crowd together, so a search that meets MAX_PROBES full slots is left to the CPU.
 KERNEL(scan_look_up) {
     FOR_ITEM(output);
     u32 row = row_of_output(memory + args.offsets, args.rows, output);
@@ -138,11 +170,12 @@ KERNEL(scan_look_up) {
     U256 inverse = LOAD(COLUMN_Z, output);
     ROLLED for (int side = 0; side < 2; side++) {
         U256 x = chord_x(p, point, inverse);
-        ROLLED for (u32 slot = x.w[6];; slot++) {
-            u32 held = memory[args.slots + (slot & args.slot_mask)];
+        ROLLED for (u32 probes = 1; probes <= MAX_PROBES; probes++) {
+            u32 held = memory[args.slots + ((x.w[6] + probes - 1) & args.slot_mask)];
             if (held == 0) break;
+            bool may_match = held == (x.w[7] | 1) || probes == MAX_PROBES;
             // Outputs of one row may race here, but all write the same.
-            if (held == (x.w[7] | 1) && STATUS(row) == STATUS_NO) STATUS(row) = STATUS_CANDIDATE;
+            if (may_match && STATUS(row) == STATUS_NO) STATUS(row) = STATUS_CANDIDATE;
         }
         point.y = fe_sub(small(0), point.y);
     }

@@ -4,7 +4,7 @@
 // a message. The order is sign_nonce, multiply_generator, invert, invert for K (ECDSA only) and
 // sign_finish.
 
-#define SIGN_RECORD(i) (args.items + (i) * SIGN_WORDS)
+#define SIGN_RECORD(i) (args.records + (i) * SIGN_WORDS)
 
 typedef struct { U256 inner, outer; } HmacKey;
 
@@ -46,7 +46,7 @@ KERNEL(sign_nonce) {
     FOR_ITEM(i);
     GLOBAL const u32 *record = memory + SIGN_RECORD(i);
     U256 secret = load_big_endian(record), second = load_big_endian(record + 8), nonce;
-    if (args.mode == MODE_ECDSA) {
+    if (args.ecdsa) {
         nonce = rfc6979_nonce(secret, scalar_reduce(second));
     } else {
         U256 masked = finish_with(number_TAG_AUX(), second), x = load_big_endian(record + 16);
@@ -61,7 +61,7 @@ KERNEL(sign_finish) {
     GLOBAL const u32 *record = memory + SIGN_RECORD(i);
     Xy point = to_affine(LOAD_XYZ(i));
     U256 secret = load_big_endian(record), k = LOAD(COLUMN_K, i), r = point.x, s;
-    if (args.mode == MODE_ECDSA) {
+    if (args.ecdsa) {
         r = scalar_reduce(r);
         U256 digest = scalar_reduce(load_big_endian(record + 8));
         s = scalar_mul(scalar_add(digest, scalar_plain_mul(r, secret)), k);

@@ -4,65 +4,84 @@ use std::fmt::Write;
 
 use koblitz::internals::kernel_data::DIGIT_WORDS;
 
+/// The arguments that every kernel starts with: the items of the launch, the threads that it starts,
+/// where the columns begin, and how many items each has room for.
+const COMMON_FIELDS: [&str; 4] = ["count", "threads", "columns", "stride"];
+
+/// The arguments that are one kernel's own.
+pub trait Arguments {
+    const KERNEL: Kernel;
+
+    fn words(&self) -> Vec<u32>;
+}
+
 macro_rules! kernels {
-    ($($variant:ident = $name:literal),* $(,)?) => {
+    ($($variant:ident = $name:literal { $($(#[$doc:meta])* $field:ident),* $(,)? })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kernel { $($variant),* }
 
         impl Kernel {
             /// In the order of the variants.
             pub const NAMES: &[&str] = &[$($name),*];
+            const FIELDS: &[&[&str]] = &[$(&[$(stringify!($field)),*]),*];
         }
+
+        $(
+            pub struct $variant { $($(#[$doc])* pub $field: u32),* }
+
+            impl Arguments for $variant {
+                const KERNEL: Kernel = Kernel::$variant;
+
+                fn words(&self) -> Vec<u32> {
+                    vec![$(self.$field),*]
+                }
+            }
+        )*
     };
 }
 
+// A field without a comment is a position, in words from the start of the batch's memory. The
+// exception is `rows`, which counts them.
 kernels! {
-    Invert = "invert",
-    Multiply = "multiply",
-    AddGenerator = "add_generator",
-    MultiplyGenerator = "multiply_generator",
-    ScanDecode = "scan_decode",
-    ScanHash = "scan_hash",
-    ScanMatch = "scan_match",
-    ScanLift = "scan_lift",
-    ScanLookUp = "scan_look_up",
-    VerifyLoad = "verify_load",
-    VerifyPrepare = "verify_prepare",
-    VerifyCheck = "verify_check",
-    SignNonce = "sign_nonce",
-    SignFinish = "sign_finish",
-    Probe = "probe",
-}
-
-macro_rules! arguments {
-    ($($(#[$doc:meta])* $field:ident),* $(,)?) => {
-        /// Every kernel's arguments. Positions count words from the start of the batch's memory.
-        #[derive(Clone, Copy, Debug, Default)]
-        #[repr(C)]
-        pub struct Args { $($(#[$doc])* pub $field: u32),* }
-
-        const FIELDS: &[&str] = &[$(stringify!($field)),*];
-    };
-}
-
-arguments! {
-    /// The items of this launch, and the threads that it starts.
-    count, threads,
-    /// Where the columns start, and how many items each has room for.
-    columns, stride,
-    status, results,
-    /// One of the `MODE_` values.
-    mode,
-    /// The column to invert.
-    column,
-    /// Where the records or tweaks are.
-    items,
-    /// How many points there are to multiply, and whether their tweaks are compressed.
-    rows, compressed,
-    wallets, offsets, prefixes, keys,
-    /// The labels' hash table, and its length less one.
-    slots, slot_mask,
-    pass,
+    Invert = "invert" {
+        /// One of the `COLUMN_` values.
+        column,
+        /// 1 to invert modulo n, and 0 for p.
+        scalars,
+    }
+    AddGenerator = "add_generator" {}
+    MultiplyGenerator = "multiply_generator" {}
+    ScanDecode = "scan_decode" {
+        tweaks,
+        status,
+        /// 1 for compressed tweaks, and 0 for raw ones.
+        compressed,
+    }
+    ScanMultiply = "scan_multiply" { wallets, rows }
+    ScanHash = "scan_hash" {}
+    ScanOutput = "scan_output" { wallets, rows }
+    ScanMatch = "scan_match" {
+        wallets, rows, offsets, prefixes, status,
+        /// 0 for the plain address, and then one for each group of labels.
+        pass,
+    }
+    ScanLift = "scan_lift" { rows, offsets, keys }
+    ScanLookUp = "scan_look_up" {
+        rows, offsets, status, slots,
+        /// The number of slots less one.
+        slot_mask,
+    }
+    VerifyLoad = "verify_load" { records }
+    VerifyPrepare = "verify_prepare" {
+        records,
+        /// 1 for ECDSA and 0 for BIP-340, here and below.
+        ecdsa,
+    }
+    VerifyMultiply = "verify_multiply" {}
+    VerifyCheck = "verify_check" { records, status, ecdsa }
+    SignNonce = "sign_nonce" { records, ecdsa }
+    SignFinish = "sign_finish" { records, status, results, ecdsa }
+    Probe = "probe" { pairs, status, results }
 }
 
 macro_rules! constants {
@@ -78,10 +97,10 @@ constants! {
     GROUP_SIZE: u32 = 128;
     /// Labels that share one inversion.
     LABEL_GROUP: usize = 16;
-
-    MODE_SCAN: u32 = 0;
-    MODE_ECDSA: u32 = 1;
-    MODE_SCHNORR: u32 = 2;
+    /// A row with more outputs than this has them sorted, and is bisected.
+    NARROW_ROW: usize = 16;
+    /// The most slots that a search of the labels' hash table tries.
+    MAX_PROBES: usize = 64;
 
     /// A status of zero means that the item never ran.
     STATUS_NO: u32 = 1;
@@ -116,7 +135,12 @@ pub const COLUMN_WORDS: usize = 8 * COLUMN_DIGITS as usize + DIGIT_WORDS;
 
 /// This file, in C.
 pub fn header() -> String {
-    let mut text = format!("typedef struct {{ u32 {}; }} Args;\n", FIELDS.join(", "));
+    let mut text = String::new();
+    for (name, fields) in Kernel::NAMES.iter().zip(Kernel::FIELDS) {
+        let fields = [&COMMON_FIELDS, *fields].concat().join(", ");
+        let _ = writeln!(text, "typedef struct {{ u32 {fields}; }} {name}_args;");
+    }
+    let _ = writeln!(text, "#define EACH_KERNEL(DO) DO({})", Kernel::NAMES.join(") DO("));
     for (name, value) in CONSTANTS {
         let _ = writeln!(text, "#define {name} {value}u");
     }

@@ -1,15 +1,12 @@
-//! Naming and listing devices.
+//! Naming devices.
 
 use std::fmt;
-use std::str::FromStr;
-
-use crate::{Error, host};
 
 /// A way to reach devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Api {
-    /// NVIDIA's driver, with NVRTC to compile the kernels.
+    /// NVIDIA's driver. It needs no toolkit.
     Cuda,
     /// Apple's, on macOS.
     Metal,
@@ -61,26 +58,19 @@ impl fmt::Display for Selection {
     }
 }
 
-impl FromStr for Selection {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let mut all = Api::ALL.into_iter().map(Self::Only).chain([Self::Best]);
-        all.find(|known| known.to_string() == name).ok_or_else(|| Error::UnknownName(name.into()))
-    }
-}
-
 /// A device that a driver reports. It prints as its name and API.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Device {
     api: Api,
     name: String,
     is_gpu: bool,
+    multiprocessors: Option<u32>,
 }
 
 impl Device {
-    pub(crate) fn new(api: Api, name: &str, is_gpu: bool) -> Self {
-        Self { api, name: name.replace(char::is_control, " ").trim().into(), is_gpu }
+    pub(crate) fn new(api: Api, name: &str, is_gpu: bool, multiprocessors: Option<u32>) -> Self {
+        let name = name.replace(char::is_control, " ").trim().into();
+        Self { api, name, is_gpu, multiprocessors }
     }
 
     /// How it is reached. One card may be listed under several.
@@ -97,16 +87,15 @@ impl Device {
     pub fn is_gpu(&self) -> bool {
         self.is_gpu
     }
+
+    /// Its multiprocessors or compute units, if the driver tells.
+    pub fn multiprocessors(&self) -> Option<u32> {
+        self.multiprocessors
+    }
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.name, self.api)
     }
-}
-
-/// Every device of every driver that loads. This compiles and tests nothing.
-pub fn devices() -> Vec<Device> {
-    let found = Api::ALL.into_iter().flat_map(|api| host::find(api).unwrap_or_default());
-    found.map(|found| found.device).collect()
 }

@@ -1,8 +1,9 @@
-//! Why a device could not be opened, or could not finish a batch.
+//! Why a device could not be opened.
 
 use std::fmt;
+use std::str::FromStr;
 
-use crate::{Device, Selection};
+use crate::device::{Api, Device, Selection};
 
 /// Why no device could be opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub enum Error {
         /// What went wrong with it.
         reason: String,
     },
+    /// This environment variable holds no positive whole number.
+    InvalidSetting(&'static str),
 }
 
 impl fmt::Display for Error {
@@ -39,36 +42,18 @@ impl fmt::Display for Error {
                 write!(f, "the back end {selection} is not available: {reason}")
             }
             Self::Unusable { device, reason } => write!(f, "{device} cannot be used: {reason}"),
+            Self::InvalidSetting(name) => write!(f, "{name} must be a positive whole number"),
         }
     }
 }
 
 impl std::error::Error for Error {}
 
-/// Why a batch failed on a device. It never holds a secret.
-#[derive(Debug)]
-pub(crate) enum Fault {
-    /// The driver reported an error.
-    Driver(String),
-    /// The device reported success, but this shows that it computed wrongly.
-    Wrong(&'static str),
-}
+impl FromStr for Selection {
+    type Err = Error;
 
-impl Fault {
-    pub fn driver(error: impl fmt::Display) -> Self {
-        Self::Driver(error.to_string())
-    }
-
-    pub fn unless(holds: bool, otherwise: &'static str) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(Self::Wrong(otherwise)) }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Driver(text) => text,
-            Self::Wrong(text) => text,
-        })
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let mut all = Api::ALL.into_iter().map(Self::Only).chain([Self::Best]);
+        all.find(|known| known.to_string() == name).ok_or_else(|| Error::UnknownName(name.into()))
     }
 }

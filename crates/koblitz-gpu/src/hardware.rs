@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use koblitz::{Backend, BackendError};
 
-use crate::Selection;
+use crate::device::Selection;
 
 /// What a user's `backend` setting names. As text it is one of [`names`](Self::names).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

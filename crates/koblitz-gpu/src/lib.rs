@@ -25,35 +25,41 @@
 //! # Ok(()) }
 //! ```
 
+// From the bottom up: `abi` and `plan` describe a batch, `host` runs one, `worker`, `pool` and
+// `dispatch` share batches out, `scan`, `sign` and `verify` make them, and `options` opens a `Gpu`.
 mod abi;
 mod batches;
+mod controls;
 mod device;
+mod dispatch;
 mod error;
+mod fault;
 mod gpu;
 mod hardware;
 mod host;
+#[cfg(feature = "internals")]
+pub mod internals;
 mod messages;
 mod options;
 mod plan;
 mod pool;
+mod residency;
 mod scan;
 mod self_test;
 mod sign;
+mod sizing;
 mod source;
 #[cfg(test)]
 mod tests;
+mod verifier;
 mod verify;
+mod worker;
 
-pub use device::{Api, Device, Selection, devices};
+pub use device::{Api, Device, Selection};
+pub use dispatch::Stats;
 pub use error::Error;
-pub use gpu::{Gpu, Stats};
+pub use gpu::Gpu;
 pub use hardware::{Hardware, HardwareError};
+pub use host::devices;
 pub use options::Options;
-pub use verify::Verifier;
-
-/// For `koblitz-gpu-check`. Not stable.
-#[doc(hidden)]
-pub mod internals {
-    pub use crate::host::nvrtc::ptx;
-    pub use crate::source::source;
-}
+pub use verifier::Verifier;

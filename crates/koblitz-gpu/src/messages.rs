@@ -7,8 +7,11 @@ use crate::plan::put;
 
 /// One thread hashes a whole message, so longer ones stay on the CPU.
 const MAX_BYTES: usize = 1 << 16;
-/// The most words of messages in a batch.
-const MAX_BATCH_WORDS: usize = 1 << 24;
+/// The words of messages that a batch may have for each item that it has room for. They take less
+/// time to hash than the item does to verify.
+const WORDS_PER_ITEM: usize = 128;
+/// The most planted items in a batch.
+const PLANTED_ITEMS: usize = 2;
 /// The tag's block and two numbers come before a message, in the nonce as in the challenge.
 const BYTES_BEFORE: usize = 128;
 
@@ -17,9 +20,10 @@ pub fn words(message: Option<&[u8]>) -> usize {
     message.map_or(0, |message| (message.len() + 9).next_multiple_of(64) / 4)
 }
 
-/// Runs of at most `max_items` whose messages fit a batch.
-pub fn runs<T>(items: &[T], max_items: usize, message: impl Fn(&T) -> Option<&[u8]>) -> Vec<Run> {
-    split(items.len(), max_items, MAX_BATCH_WORDS, |i| match message(&items[i]) {
+/// Runs that, with their messages and the planted items, fit a batch of `capacity` items.
+pub fn runs<T>(items: &[T], capacity: usize, message: impl Fn(&T) -> Option<&[u8]>) -> Vec<Run> {
+    let max_words = (capacity * WORDS_PER_ITEM).max(MAX_BYTES / 2);
+    split(items.len(), capacity - PLANTED_ITEMS, max_words, |i| match message(&items[i]) {
         Some(message) if message.len() > MAX_BYTES => usize::MAX,
         message => words(message),
     })

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::abi::{Args, COLUMN_WORDS, COLUMN_Z, GROUP_SIZE, Kernel, MODE_SCAN};
+use crate::abi::{Arguments, COLUMN_WORDS, COLUMN_Z, GROUP_SIZE, Invert, Kernel};
 
 /// The items that share one inversion. It costs 270 products, and each item three more.
 const INVERSION_SHARE: usize = 16;
@@ -18,9 +18,36 @@ impl Layout {
     }
 }
 
+/// Where a range starts, as a kernel's argument. [`LaunchPlan::new`] has checked that it fits.
+pub fn position(range: &Range<usize>) -> u32 {
+    range.start as u32
+}
+
+/// One run of a kernel.
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: Kernel,
+    pub items: u32,
+    /// Only `invert` and `scan_multiply` can do with fewer threads than items.
+    pub threads: u32,
+    /// The place of the columns, and then the kernel's own arguments.
+    rest: Vec<u32>,
+}
+
+impl Launch {
+    /// The kernel's `args`, laid out as `abi::header` declares them.
+    pub fn arguments(&self) -> Vec<u32> {
+        [&[self.items, self.threads], &self.rest[..]].concat()
+    }
+
+    pub fn groups(&self) -> u32 {
+        self.threads.div_ceil(GROUP_SIZE)
+    }
+}
+
 /// Memory holds the input, the statuses, the results and the columns, in that order.
 #[derive(Clone)]
-pub struct Plan {
+pub struct LaunchPlan {
     pub statuses: Range<usize>,
     pub results: Range<usize>,
     /// The length of it all.
@@ -29,68 +56,73 @@ pub struct Plan {
     pub secret_words: usize,
     /// Whether the device's memory must be zeroed first.
     pub starts_blank: bool,
-    /// What each further launch starts from.
-    pub args: Args,
-    pub launches: Vec<(Kernel, Args)>,
+    /// What goes to the device. The statuses go as zeros, so that none is left from before.
+    pub upload: Range<usize>,
+    pub launches: Vec<Launch>,
+    /// What comes back.
+    pub download: Range<usize>,
+    columns: u32,
+    stride: u32,
 }
 
-impl Plan {
+impl LaunchPlan {
     /// A plan for `items` with `results` words each, and columns for `width` items.
     pub fn new(mut input: Layout, items: usize, results: usize, width: usize) -> Self {
-        let (statuses, results) = (input.take(items), input.take(items * results));
+        let statuses = input.take(items);
+        let results = input.take(items * results);
         // Whole cache lines for each warp.
-        let (columns, stride) = (results.end.next_multiple_of(32), width.next_multiple_of(32));
+        let columns = results.end.next_multiple_of(32);
+        let stride = width.next_multiple_of(32);
         let words = columns + stride * COLUMN_WORDS;
         assert!(u32::try_from(words).is_ok(), "the limits on a batch keep it addressable");
-        let args = Args {
-            count: items as u32,
-            rows: items as u32,
-            columns: columns as u32,
-            stride: stride as u32,
-            status: statuses.start as u32,
-            results: results.start as u32,
-            ..Args::default()
-        };
         Self {
+            upload: 0..statuses.end,
+            download: statuses.start..results.end,
             statuses,
             results,
             words,
             secret_words: 0,
             starts_blank: false,
-            args,
             launches: vec![],
+            columns: columns as u32,
+            stride: stride as u32,
         }
     }
 
-    /// What goes to the device. The statuses go as zeros, so that none is left from before.
-    pub fn upload(&self) -> Range<usize> {
-        0..self.statuses.end
+    /// Adds a launch with a thread for each item.
+    pub fn launch(&mut self, items: usize, arguments: impl Arguments) {
+        self.push(items, items, arguments);
     }
 
-    /// What comes back.
-    pub fn download(&self) -> Range<usize> {
-        self.statuses.start..self.results.end
+    /// Inverts the Z column, modulo p.
+    pub fn invert_z(&mut self, items: usize) {
+        self.push(items, items.div_ceil(INVERSION_SHARE), Invert { column: COLUMN_Z, scalars: 0 });
     }
 
-    /// Launches a thread for each of `args.count` items.
-    pub fn launch(&mut self, kernel: Kernel) {
-        self.launches.push((kernel, Args { threads: self.args.count, ..self.args }));
+    /// Inverts a column modulo n.
+    pub fn invert_scalars(&mut self, items: usize, column: u32) {
+        self.push(items, items.div_ceil(INVERSION_SHARE), Invert { column, scalars: 1 });
     }
 
-    /// Inverts a column: modulo n in `MODE_ECDSA`, and otherwise modulo p.
-    pub fn invert(&mut self, column: u32, mode: u32) {
-        let threads = self.args.count.div_ceil(INVERSION_SHARE as u32);
-        self.launches.push((Kernel::Invert, Args { threads, column, mode, ..self.args }));
+    fn push<A: Arguments>(&mut self, items: usize, threads: usize, arguments: A) {
+        self.launches.push(Launch {
+            kernel: A::KERNEL,
+            items: items as u32,
+            threads: threads as u32,
+            rest: [vec![self.columns, self.stride], arguments.words()].concat(),
+        });
     }
 
-    pub fn invert_z(&mut self) {
-        self.invert(COLUMN_Z, MODE_SCAN);
-    }
-}
-
-impl Args {
-    pub fn groups(&self) -> u32 {
-        self.threads.div_ceil(GROUP_SIZE)
+    /// Some of the launches, without the transfers.
+    pub fn part(&self, launches: Range<usize>) -> Self {
+        Self {
+            upload: 0..0,
+            launches: self.launches[launches].to_vec(),
+            download: 0..0,
+            statuses: self.statuses.clone(),
+            results: self.results.clone(),
+            ..*self
+        }
     }
 }
 

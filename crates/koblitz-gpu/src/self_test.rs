@@ -1,29 +1,19 @@
 //! What a device must get right before it is trusted. Every kernel runs, on public keys only.
 
-use std::sync::LazyLock;
-
 use koblitz::hash::sha256;
 use koblitz::internals::kernel_data::field_results;
 use koblitz::silent_payments::{Outputs, Rows, ScanKeys, Scanner, Tweaks};
 use koblitz::{Keypair, Message, Scalar};
 
-use crate::abi::{Kernel, PROBE_RESULTS};
-use crate::error::Fault;
-use crate::gpu::Batch;
-use crate::plan::{Layout, Plan, put};
-use crate::pool::Worker;
-use crate::scan::{Entrant, Tile, prefix};
+use crate::abi::{PROBE_RESULTS, Probe};
+use crate::controls::{DIGEST, keypair};
+use crate::fault::DeviceFault;
+use crate::plan::{LaunchPlan, Layout, position, put};
+use crate::scan::{Columns, Tile, TileWallet, prefix};
 use crate::sign::Requests;
+use crate::worker::{Task, Worker};
 
-/// The key and the message of planted items. The key is public.
-pub static KEYPAIR: LazyLock<Keypair> = LazyLock::new(|| keypair(0));
-pub const DIGEST: [u8; 32] = *b"a planted message for the device";
-
-fn keypair(seed: u8) -> Keypair {
-    Keypair::from_secret_bytes(sha256(&[seed])).expect("these hashes are below n")
-}
-
-pub fn run(worker: &mut Worker) -> Result<(), Fault> {
+pub fn run(worker: &mut Worker) -> Result<(), DeviceFault> {
     arithmetic(worker)?;
     let pairs: Vec<_> = (1..=5).map(keypair).collect();
     scan(worker, &pairs)?;
@@ -34,14 +24,14 @@ pub fn run(worker: &mut Worker) -> Result<(), Fault> {
     let lengths = [0, 32, 55, 56, 200].into_iter().zip(&pairs);
     let items: Vec<_> = lengths.map(|(len, pair)| (&[7; 200][..len], pair, DIGEST)).collect();
     agree(worker, &Requests { items: &items, fits: true }, "its Schnorr signatures are wrong")?;
-    Fault::unless(worker.deferred == 0, "it left ordinary items to the CPU")
+    DeviceFault::unless(worker.deferred == 0, "it left ordinary items to the CPU")
 }
 
-fn agree<B>(worker: &mut Worker, batch: &B, otherwise: &'static str) -> Result<(), Fault>
+fn agree<B>(worker: &mut Worker, batch: &B, otherwise: &'static str) -> Result<(), DeviceFault>
 where
-    B: Batch<Output: PartialEq>,
+    B: Task<Output: PartialEq>,
 {
-    Fault::unless(batch.on_device(worker)? == batch.on_cpu(worker.cpu), otherwise)
+    DeviceFault::unless(batch.on_device(worker)? == batch.on_cpu(worker.cpu), otherwise)
 }
 
 /// Numbers that make carries run: around 0, p, n and 2^256, and with whole words of ones.
@@ -66,14 +56,14 @@ fn edge_values() -> Vec<[u8; 32]> {
     values
 }
 
-fn arithmetic(worker: &mut Worker) -> Result<(), Fault> {
+fn arithmetic(worker: &mut Worker) -> Result<(), DeviceFault> {
     let values = edge_values();
     let pairs: Vec<_> = values.iter().flat_map(|&a| values.iter().map(move |&b| [a, b])).collect();
     probe(worker, &pairs)
 }
 
 /// Compares single operations on each pair with the CPU's.
-pub fn probe(worker: &mut Worker, pairs: &[[[u8; 32]; 2]]) -> Result<(), Fault> {
+pub fn probe(worker: &mut Worker, pairs: &[[[u8; 32]; 2]]) -> Result<(), DeviceFault> {
     let mut expected = vec![];
     for [a, b] in pairs {
         expected.extend(field_results(a, b));
@@ -81,18 +71,20 @@ pub fn probe(worker: &mut Worker, pairs: &[[[u8; 32]; 2]]) -> Result<(), Fault> 
         expected.extend([a * b, a + b].map(Scalar::to_be_bytes));
     }
     let mut layout = Layout::default();
-    layout.take(16 * pairs.len());
-    let mut plan = Plan::new(layout, pairs.len(), 8 * PROBE_RESULTS, 0);
-    plan.launch(Kernel::Probe);
+    let input = position(&layout.take(16 * pairs.len()));
+    let mut plan = LaunchPlan::new(layout, pairs.len(), 8 * PROBE_RESULTS, 0);
+    let status = position(&plan.statuses);
+    let results = position(&plan.results);
+    plan.launch(pairs.len(), Probe { pairs: input, status, results });
     let fill = |memory: &mut [u32]| put(memory, pairs.as_flattened().as_flattened());
     worker.run(&plan, fill, |_, results| {
         let is_right = bytemuck::cast_slice::<_, u8>(results) == expected.as_flattened();
-        Fault::unless(is_right, "its arithmetic is wrong")
+        DeviceFault::unless(is_right, "its arithmetic is wrong")
     })
 }
 
 /// Rows that pay the address, each of two labels and nobody, in every form of input.
-fn scan(worker: &mut Worker, pairs: &[Keypair]) -> Result<(), Fault> {
+fn scan(worker: &mut Worker, pairs: &[Keypair]) -> Result<(), DeviceFault> {
     let points: Vec<_> = pairs.iter().map(Keypair::public_key).collect();
     let keys = ScanKeys::new(&pairs[0].secret_key(), &points[1], &points[2..4]);
     let paid = |(row, tweak)| {
@@ -105,13 +97,13 @@ fn scan(worker: &mut Worker, pairs: &[Keypair]) -> Result<(), Fault> {
     let raw: Vec<_> = points.iter().map(Tweaks::raw).collect();
     let offsets: Vec<_> = (0..=points.len() as u32).collect();
 
-    let wallets = &[Entrant::new((&keys, 0))];
+    let wallets = &[TileWallet::new(&keys, 0)];
     for (tweaks, outputs, looks_up) in [
         (Tweaks::Raw(&raw), Outputs::Prefixes(&prefixes), false),
         (Tweaks::Compressed(&compressed), Outputs::Keys(&outputs), true),
     ] {
-        let rows = Rows::new(tweaks, &offsets, outputs).map_err(Fault::driver)?;
-        let tile = Tile { wallets, rows, range: 0..rows.len(), looks_up, fits: true };
+        let rows = Rows::new(tweaks, &offsets, outputs).map_err(DeviceFault::driver)?;
+        let tile = Tile { wallets, rows, first_row: 0, looks_up, columns: Columns::of(&rows) };
         agree(worker, &tile, "its scan is wrong")?;
     }
     Ok(())

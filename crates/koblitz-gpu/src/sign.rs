@@ -4,17 +4,19 @@ use koblitz::internals::kernel_data::even_secret;
 use koblitz::{Backend, Keypair, Message, batch, ecdsa, schnorr};
 use zeroize::Zeroizing;
 
-use crate::abi::{COLUMN_K, Kernel, MODE_ECDSA, SIGN_WORDS, STATUS_EXCEPTIONAL, STATUS_YES};
-use crate::error::Fault;
-use crate::gpu::Batch;
-use crate::plan::{Layout, Plan, put};
-use crate::pool::Worker;
-use crate::self_test::{DIGEST, KEYPAIR};
+use crate::abi::{
+    COLUMN_K, MultiplyGenerator, SIGN_WORDS, STATUS_EXCEPTIONAL, STATUS_YES, SignFinish, SignNonce,
+};
+use crate::controls::{DIGEST, KEYPAIR};
+use crate::dispatch::Dispatcher;
+use crate::fault::DeviceFault;
+use crate::messages;
+use crate::plan::{LaunchPlan, Layout, position, put};
 use crate::verify::{Claim, Claims, Ecdsa, Schnorr};
-use crate::{Gpu, messages};
+use crate::worker::{Task, Worker};
 
 /// A message and a key.
-pub(crate) trait Request: Copy + Sync {
+pub trait Request: Copy + Sync {
     type Signature: Copy + Send + PartialEq;
     type Claim: Claim;
 
@@ -91,23 +93,23 @@ impl<'a> Request for (&'a [u8], &Keypair, [u8; 32]) {
     }
 }
 
-pub(crate) struct Requests<'a, R> {
+pub struct Requests<'a, R> {
     pub items: &'a [R],
     pub fits: bool,
 }
 
-impl<R: Request> Batch for Requests<'_, R> {
+impl<R: Request> Task for Requests<'_, R> {
     type Output = Vec<R::Signature>;
 
     fn size(&self) -> Option<usize> {
         self.fits.then_some(self.items.len())
     }
 
-    fn on_device(&self, worker: &mut Worker) -> Result<Self::Output, Fault> {
+    fn on_device(&self, worker: &mut Worker) -> Result<Self::Output, DeviceFault> {
         let signatures = unverified(worker, self.items)?;
         let claims: Vec<_> = self.items.iter().zip(&signatures).map(|(i, &s)| i.claim(s)).collect();
         let verdicts = Claims { items: &claims, fits: true }.on_device(worker)?;
-        Fault::unless(verdicts.iter().all(Result::is_ok), "it made an invalid signature")?;
+        DeviceFault::unless(verdicts.iter().all(Result::is_ok), "it made an invalid signature")?;
         Ok(signatures)
     }
 
@@ -116,25 +118,30 @@ impl<R: Request> Batch for Requests<'_, R> {
     }
 }
 
-fn unverified<R: Request>(worker: &mut Worker, items: &[R]) -> Result<Vec<R::Signature>, Fault> {
+fn unverified<R: Request>(
+    worker: &mut Worker,
+    items: &[R],
+) -> Result<Vec<R::Signature>, DeviceFault> {
     let (control, cpu) = ([R::control()], worker.cpu);
     let (all, count) = (|| items.iter().chain(&control), items.len() + 1);
     let mut layout = Layout::default();
-    layout.take(count * SIGN_WORDS);
+    let records = position(&layout.take(count * SIGN_WORDS));
     let mut free = layout.take(all().map(|item| messages::words(item.message())).sum());
 
-    let mut plan = Plan::new(layout, count, 16, count);
+    let mut plan = LaunchPlan::new(layout, count, 16, count);
     plan.secret_words = plan.results.end;
     // If the store of a nonce were lost, a public number left there would sign and reveal the key.
     plan.starts_blank = true;
-    plan.args.mode = R::Claim::MODE;
-    plan.launch(Kernel::SignNonce);
-    plan.launch(Kernel::MultiplyGenerator);
-    plan.invert_z();
-    if R::Claim::MODE == MODE_ECDSA {
-        plan.invert(COLUMN_K, MODE_ECDSA);
+    let ecdsa = R::Claim::IS_ECDSA.into();
+    plan.launch(count, SignNonce { records, ecdsa });
+    plan.launch(count, MultiplyGenerator {});
+    plan.invert_z(count);
+    if R::Claim::IS_ECDSA {
+        plan.invert_scalars(count, COLUMN_K);
     }
-    plan.launch(Kernel::SignFinish);
+    let status = position(&plan.statuses);
+    let results = position(&plan.results);
+    plan.launch(count, SignFinish { records, status, results, ecdsa });
 
     let fill = |memory: &mut [u32]| {
         for (item, at) in all().zip((0..).step_by(SIGN_WORDS)) {
@@ -156,35 +163,19 @@ fn unverified<R: Request>(worker: &mut Worker, items: &[R]) -> Result<Vec<R::Sig
                 }
                 _ => None,
             };
-            signatures.push(signature.ok_or(Fault::Wrong("it made a malformed signature"))?);
+            signatures.push(signature.ok_or(DeviceFault::Wrong("it made a malformed signature"))?);
         }
         Ok(signatures)
     })?;
     worker.deferred += deferred;
     let is_right = signatures.pop() == R::on_cpu(cpu, &control).pop();
-    Fault::unless(is_right, "it signed a planted message wrongly")?;
+    DeviceFault::unless(is_right, "it signed a planted message wrongly")?;
     Ok(signatures)
 }
 
-impl Gpu {
-    /// The signatures of [`batch::sign_ecdsa`]. Each is verified against its pair's public key.
-    ///
-    /// The keys go to the device, where constant time is not promised.
-    pub fn sign_ecdsa(&self, items: &[(Message, &Keypair)]) -> Vec<ecdsa::Signature> {
-        self.sign(items)
-    }
-
-    /// The signatures of [`batch::sign_schnorr`]. Each is verified against its pair's public key.
-    ///
-    /// The keys go to the device, where constant time is not promised.
-    pub fn sign_schnorr(&self, items: &[(&[u8], &Keypair, [u8; 32])]) -> Vec<schnorr::Signature> {
-        self.sign(items)
-    }
-
-    fn sign<R: Request>(&self, items: &[R]) -> Vec<R::Signature> {
-        let runs = messages::runs(items, self.batch_items - 2, R::message).into_iter();
-        let batches: Vec<_> =
-            runs.map(|run| Requests { items: &items[run.items], fits: run.fits }).collect();
-        self.run_all(&batches).concat()
-    }
+pub fn sign<R: Request>(dispatcher: &Dispatcher, items: &[R]) -> Vec<R::Signature> {
+    let runs = messages::runs(items, dispatcher.batch_items, R::message).into_iter();
+    let batches: Vec<_> =
+        runs.map(|run| Requests { items: &items[run.items], fits: run.fits }).collect();
+    dispatcher.run_all(&batches).concat()
 }

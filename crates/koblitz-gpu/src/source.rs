@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use koblitz::internals::kernel_data;
 
-use crate::{Api, abi};
+use crate::abi;
+use crate::device::Api;
 
 macro_rules! kernel_files {
     ($($name:literal),*) => {

@@ -6,23 +6,23 @@ use koblitz::ecdsa::{self, HighS};
 use koblitz::{Backend, Error, Message, Parity, PublicKey, XOnlyPublicKey, batch, schnorr};
 
 use crate::abi::{
-    COLUMN_K, Kernel, MODE_ECDSA, MODE_SCHNORR, STATUS_EXCEPTIONAL, STATUS_NO, STATUS_YES,
-    VERIFY_WORDS,
+    AddGenerator, COLUMN_K, STATUS_EXCEPTIONAL, STATUS_NO, STATUS_YES, VERIFY_WORDS, VerifyCheck,
+    VerifyLoad, VerifyMultiply, VerifyPrepare,
 };
-use crate::error::Fault;
-use crate::gpu::Batch;
-use crate::plan::{Layout, Plan, put, put_point};
-use crate::pool::Worker;
-use crate::self_test::{DIGEST, KEYPAIR};
-use crate::{Gpu, messages};
+use crate::controls::{DIGEST, KEYPAIR};
+use crate::dispatch::Dispatcher;
+use crate::fault::DeviceFault;
+use crate::messages;
+use crate::plan::{LaunchPlan, Layout, position, put, put_point};
+use crate::worker::{Task, Worker};
 
 type Verdict = Result<(), Error>;
-pub(crate) type Ecdsa = (ecdsa::Signature, Message, PublicKey);
-pub(crate) type Schnorr<'a> = (schnorr::Signature, &'a [u8], XOnlyPublicKey);
+pub type Ecdsa = (ecdsa::Signature, Message, PublicKey);
+pub type Schnorr<'a> = (schnorr::Signature, &'a [u8], XOnlyPublicKey);
 
 /// A signature with its message and key.
-pub(crate) trait Claim: Copy + Sync {
-    const MODE: u32;
+pub trait Claim: Copy + Sync {
+    const IS_ECDSA: bool;
 
     /// A valid one and an invalid one.
     fn controls() -> [Self; 2];
@@ -34,7 +34,7 @@ pub(crate) trait Claim: Copy + Sync {
 
 /// A high s passes here; `verify_ecdsa` applies the caller's rule afterwards.
 impl Claim for Ecdsa {
-    const MODE: u32 = MODE_ECDSA;
+    const IS_ECDSA: bool = true;
 
     fn controls() -> [Self; 2] {
         static SIGNATURE: LazyLock<ecdsa::Signature> =
@@ -58,7 +58,7 @@ impl Claim for Ecdsa {
 }
 
 impl Claim for Schnorr<'_> {
-    const MODE: u32 = MODE_SCHNORR;
+    const IS_ECDSA: bool = false;
 
     fn controls() -> [Self; 2] {
         static SIGNATURE: LazyLock<schnorr::Signature> =
@@ -80,19 +80,19 @@ impl Claim for Schnorr<'_> {
     }
 }
 
-pub(crate) struct Claims<'a, C> {
+pub struct Claims<'a, C> {
     pub items: &'a [C],
     pub fits: bool,
 }
 
-impl<C: Claim> Batch for Claims<'_, C> {
+impl<C: Claim> Task for Claims<'_, C> {
     type Output = Vec<Verdict>;
 
     fn size(&self) -> Option<usize> {
         self.fits.then_some(self.items.len())
     }
 
-    fn on_device(&self, worker: &mut Worker) -> Result<Vec<Verdict>, Fault> {
+    fn on_device(&self, worker: &mut Worker) -> Result<Vec<Verdict>, DeviceFault> {
         let statuses = statuses(worker, self.items)?;
         let doubted: Vec<_> = (0..statuses.len()).filter(|&i| statuses[i] != STATUS_YES).collect();
         let items: Vec<_> = doubted.iter().map(|&i| self.items[i]).collect();
@@ -100,8 +100,10 @@ impl<C: Claim> Batch for Claims<'_, C> {
         for (i, verdict) in doubted.into_iter().zip(C::on_cpu(worker.cpu, &items)) {
             match statuses[i] {
                 STATUS_EXCEPTIONAL => worker.deferred += 1,
-                STATUS_NO => Fault::unless(verdict.is_err(), "it rejected a valid signature")?,
-                _ => return Err(Fault::Wrong("it skipped a signature")),
+                STATUS_NO => {
+                    DeviceFault::unless(verdict.is_err(), "it rejected a valid signature")?
+                }
+                _ => return Err(DeviceFault::Wrong("it skipped a signature")),
             }
             verdicts[i] = verdict;
         }
@@ -113,24 +115,24 @@ impl<C: Claim> Batch for Claims<'_, C> {
     }
 }
 
-fn statuses<C: Claim>(worker: &mut Worker, items: &[C]) -> Result<Vec<u32>, Fault> {
+fn statuses<C: Claim>(worker: &mut Worker, items: &[C]) -> Result<Vec<u32>, DeviceFault> {
     let controls = C::controls();
     let (all, count) = (|| items.iter().chain(&controls), items.len() + controls.len());
     let mut layout = Layout::default();
-    layout.take(count * VERIFY_WORDS);
+    let records = position(&layout.take(count * VERIFY_WORDS));
     let mut free = layout.take(all().map(|item| messages::words(item.message())).sum());
 
-    let mut plan = Plan::new(layout, count, 0, count);
-    plan.args.mode = C::MODE;
-    if C::MODE == MODE_ECDSA {
-        plan.launch(Kernel::VerifyLoad);
-        plan.invert(COLUMN_K, MODE_ECDSA);
+    let mut plan = LaunchPlan::new(layout, count, 0, count);
+    let ecdsa = C::IS_ECDSA.into();
+    if C::IS_ECDSA {
+        plan.launch(count, VerifyLoad { records });
+        plan.invert_scalars(count, COLUMN_K);
     }
-    plan.launch(Kernel::VerifyPrepare);
-    plan.launch(Kernel::Multiply);
-    plan.launch(Kernel::AddGenerator);
-    plan.invert_z();
-    plan.launch(Kernel::VerifyCheck);
+    plan.launch(count, VerifyPrepare { records, ecdsa });
+    plan.launch(count, VerifyMultiply {});
+    plan.launch(count, AddGenerator {});
+    plan.invert_z(count);
+    plan.launch(count, VerifyCheck { records, status: position(&plan.statuses), ecdsa });
 
     let fill = |memory: &mut [u32]| {
         for (item, at) in all().zip((0..).step_by(VERIFY_WORDS)) {
@@ -142,77 +144,17 @@ fn statuses<C: Claim>(worker: &mut Worker, items: &[C]) -> Result<Vec<u32>, Faul
     };
     worker.run(&plan, fill, |statuses, _| {
         let (statuses, controls) = statuses.split_at(items.len());
-        Fault::unless(controls == [STATUS_YES, STATUS_NO], "it misjudged a planted signature")?;
+        DeviceFault::unless(
+            controls == [STATUS_YES, STATUS_NO],
+            "it misjudged a planted signature",
+        )?;
         Ok(statuses.to_vec())
     })
 }
 
-impl Gpu {
-    /// The verdicts of [`batch::verify_ecdsa`].
-    pub fn verify_ecdsa(
-        &self,
-        items: &[(ecdsa::Signature, Message, PublicKey)],
-        high_s: HighS,
-    ) -> Vec<Result<(), Error>> {
-        let mut verdicts = self.verify(items);
-        if high_s == HighS::Reject {
-            for (verdict, _) in verdicts.iter_mut().zip(items).filter(|(_, i)| !i.0.has_low_s()) {
-                *verdict = Err(Error::IncorrectSignature);
-            }
-        }
-        verdicts
-    }
-
-    /// The verdicts of [`batch::verify_schnorr`].
-    pub fn verify_schnorr(
-        &self,
-        items: &[(schnorr::Signature, &[u8], XOnlyPublicKey)],
-    ) -> Vec<Result<(), Error>> {
-        self.verify(items)
-    }
-
-    fn verify<C: Claim>(&self, items: &[C]) -> Vec<Verdict> {
-        let runs = messages::runs(items, self.batch_items - 2, C::message).into_iter();
-        let batches: Vec<_> =
-            runs.map(|run| Claims { items: &items[run.items], fits: run.fits }).collect();
-        self.run_all(&batches).concat()
-    }
-}
-
-/// Verifies on a real GPU if there is one, and otherwise on the CPU. It takes no secrets, so it is
-/// safe to use without asking. [`Options::verifier`](crate::Options::verifier) makes one.
-#[derive(Debug)]
-pub struct Verifier {
-    pub(crate) gpu: Option<Gpu>,
-    pub(crate) cpu: Backend,
-}
-
-impl Verifier {
-    /// The devices in use. None means the CPU.
-    pub fn devices(&self) -> &[crate::Device] {
-        self.gpu.as_ref().map_or(&[], Gpu::devices)
-    }
-
-    /// The verdicts of [`batch::verify_ecdsa`].
-    pub fn verify_ecdsa(
-        &self,
-        items: &[(ecdsa::Signature, Message, PublicKey)],
-        high_s: HighS,
-    ) -> Vec<Result<(), Error>> {
-        match &self.gpu {
-            Some(gpu) => gpu.verify_ecdsa(items, high_s),
-            None => batch::verify_ecdsa(self.cpu, items, high_s),
-        }
-    }
-
-    /// The verdicts of [`batch::verify_schnorr`].
-    pub fn verify_schnorr(
-        &self,
-        items: &[(schnorr::Signature, &[u8], XOnlyPublicKey)],
-    ) -> Vec<Result<(), Error>> {
-        match &self.gpu {
-            Some(gpu) => gpu.verify_schnorr(items),
-            None => batch::verify_schnorr(self.cpu, items),
-        }
-    }
+pub fn verify<C: Claim>(dispatcher: &Dispatcher, items: &[C]) -> Vec<Verdict> {
+    let runs = messages::runs(items, dispatcher.batch_items, C::message).into_iter();
+    let batches: Vec<_> =
+        runs.map(|run| Claims { items: &items[run.items], fits: run.fits }).collect();
+    dispatcher.run_all(&batches).concat()
 }

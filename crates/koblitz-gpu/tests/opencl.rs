@@ -1,7 +1,6 @@
-//! The published vectors and the check command, through the real OpenCL host.
+//! The published vectors, through the real OpenCL host.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use koblitz::ecdsa::{self, HighS};
@@ -33,20 +32,6 @@ fn list(value: &Value) -> &[Value] {
 fn assert_no_fallback() {
     let stats = GPU.stats();
     assert!(stats.device_batches > 0 && stats.fallback_batches + stats.small_batches == 0);
-}
-
-fn check(args: &[&str]) -> (bool, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_koblitz-gpu-check")).args(args).output().unwrap();
-    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
-#[test]
-#[ignore = "needs OpenCL"]
-fn the_check_command_passes() {
-    // The first opening fills the driver's cache of kernels, so let only one thread do it.
-    LazyLock::force(&GPU);
-    let (passed, text) = check(&["test", "opencl"]);
-    assert!(passed && text.matches("\nok ").count() == 9, "{text}");
 }
 
 #[test]
@@ -136,9 +121,9 @@ fn a_missing_back_end_is_an_error_and_the_verifier_still_works() {
     let lacks = |api| devices.iter().all(|device| device.api() != api);
     let missing = [Api::Cuda, Api::Metal, Api::OpenCl].into_iter().filter(|&api| lacks(api));
     for selection in missing.map(Selection::Only).chain((!has_gpu).then_some(Selection::Best)) {
-        assert!(matches!(Gpu::open(selection), Err(Error::Missing { .. })));
-        let (passed, text) = check(&[&selection.to_string()]);
-        assert!(!passed && text.contains(&format!("{selection} is not available: ")), "{text}");
+        let error = Gpu::open(selection).unwrap_err();
+        assert!(matches!(error, Error::Missing { .. }));
+        assert!(error.to_string().contains(&format!("{selection} is not available: ")), "{error}");
     }
 
     let (verifier, pair) =

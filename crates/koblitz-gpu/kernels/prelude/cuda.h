@@ -16,7 +16,7 @@ typedef unsigned long long u64;
 // Three blocks a multiprocessor leave each thread 168 registers. At 128, kernels spill.
 #define KERNEL(name)                                                  \
     extern "C" __global__ void __launch_bounds__(GROUP_SIZE, 3)       \
-        name(u32 *memory, const u32 *__restrict__ tables, Args args)
+        name(u32 *memory, const u32 *__restrict__ tables, name##_args args)
 #define THREAD_INDEX (blockIdx.x * GROUP_SIZE + threadIdx.x)
 
 // One instruction each. The tests define these to run the instructions on a model.

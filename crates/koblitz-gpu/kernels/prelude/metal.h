@@ -17,5 +17,6 @@ typedef ulong u64;
 
 #define KERNEL(name)                                                                            \
     kernel void name(device u32 *memory [[buffer(0)]], device const u32 *tables [[buffer(1)]],  \
-                     constant Args &args [[buffer(2)]], uint position [[thread_position_in_grid]])
+                     constant name##_args &args [[buffer(2)]],                                  \
+                     uint position [[thread_position_in_grid]])
 #define THREAD_INDEX position

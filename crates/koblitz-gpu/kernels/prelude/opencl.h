@@ -19,5 +19,6 @@ typedef ulong u64;
 #define HOT INLINE
 #endif
 
-#define KERNEL(name) __kernel void name(__global u32 *memory, __global const u32 *tables, Args args)
+#define KERNEL(name) \
+    __kernel void name(__global u32 *memory, __global const u32 *tables, name##_args args)
 #define THREAD_INDEX ((u32)get_global_id(0))

@@ -2,36 +2,80 @@
 //! and the driver keeps no copy of a key.
 
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::sync::Arc;
 use std::{ptr, slice};
 
 use cudarc::driver::result::{self, DriverError, device, event, module, primary_ctx, stream};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUevent_flags};
 
-use super::{Found, Queue, Queues, nvrtc, with_slack};
+use super::queue::{Queue, Queues, Unopened, with_slack};
+use super::{nvrtc, ptx};
 use crate::abi::{GROUP_SIZE, Kernel};
-use crate::error::Fault;
-use crate::plan::Plan;
-use crate::{Api, Device, source};
+use crate::device::{Api, Device};
+use crate::fault::DeviceFault;
+use crate::plan::LaunchPlan;
+use crate::source;
 
-impl From<DriverError> for Fault {
+/// Names a file of PTX to load in place of the built-in one.
+const PTX_VARIABLE: &str = "KOBLITZ_CUDA_PTX";
+/// If set, NVRTC compiles the kernels even where the built-in PTX would load.
+const NVRTC_VARIABLE: &str = "KOBLITZ_CUDA_NVRTC";
+
+impl From<DriverError> for DeviceFault {
     fn from(error: DriverError) -> Self {
-        Self::Driver(format!("{:?}", error.0))
+        match error.0 {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::NoRoom,
+            other => Self::Driver(format!("{other:?}")),
+        }
     }
 }
 
-pub fn find() -> Result<Vec<Found>, String> {
+fn attribute(device: sys::CUdevice, name: Attribute) -> Result<i32, DriverError> {
+    // SAFETY: the driver refuses a number that is no device's.
+    unsafe { device::get_attribute(device, name) }
+}
+
+pub fn find() -> Result<Vec<Unopened>, String> {
     // SAFETY: this only loads NVIDIA's library. Any other call would panic without it.
     if !unsafe { sys::is_culib_present() } {
         return Err("the CUDA driver is not installed".into());
     }
     let describe = |ordinal| {
         let handle = device::get(ordinal)?;
-        let device = Device::new(Api::Cuda, &device::get_name(handle)?, true);
-        Ok(Found { device, open: Box::new(move |count| open(handle, count)) })
+        let units = attribute(handle, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let device =
+            Device::new(Api::Cuda, &device::get_name(handle)?, true, units.try_into().ok());
+        Ok(Unopened { device, faster_api: None, open: Box::new(move |count| open(handle, count)) })
     };
     (result::init().and_then(|()| (0..device::get_count()?).map(describe).collect()))
         .map_err(|error: DriverError| format!("the CUDA driver says {:?}", error.0))
+}
+
+/// Loads the kernels into the current context. The driver compiles PTX once, and caches the result.
+fn load_kernels(device: sys::CUdevice) -> Result<sys::CUmodule, DeviceFault> {
+    // SAFETY: each image is machine code or terminated PTX.
+    let load = |image: &[u8]| Ok(unsafe { module::load_data(image.as_ptr().cast()) }?);
+    let compile = || {
+        let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        load(&nvrtc::image(10 * major + minor).map_err(DeviceFault::Driver)?)
+    };
+    let setting = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    if let Some(path) = setting(PTX_VARIABLE) {
+        let image = ptx::saved(path.as_ref());
+        return load(&image.map_err(|why| DeviceFault::Driver(format!("{PTX_VARIABLE}: {why}")))?);
+    }
+    if setting(NVRTC_VARIABLE).is_some() {
+        return compile();
+    }
+    // An older card, or a container without the driver's own compiler, refuses the built-in PTX.
+    let built_in = ptx::built_in().map_err(DeviceFault::Driver).and_then(|image| load(&image));
+    built_in.or_else(|refusal| {
+        compile().map_err(|fault| {
+            DeviceFault::Driver(format!("the built-in PTX did not load ({refusal}), and {fault}"))
+        })
+    })
 }
 
 /// One device's context and what its streams share. Null and zero mean not yet made.
@@ -49,21 +93,16 @@ unsafe impl Send for Shared {}
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    fn new(device: sys::CUdevice) -> Result<Self, Fault> {
-        // SAFETY: the driver gave this device.
-        let attribute = |name| unsafe { device::get_attribute(device, name) };
-        let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let image = nvrtc::image(10 * major + minor).map_err(Fault::Driver)?;
+    fn new(device: sys::CUdevice) -> Result<Self, DeviceFault> {
         let tables = source::tables();
 
-        // SAFETY: the image is a cubin or terminated PTX, and the copy fills the allocation.
+        // SAFETY: the driver gave this device, and the copy fills the allocation.
         unsafe {
             let context = primary_ctx::retain(device)?;
             let mut shared =
                 Self { device, context, module: ptr::null_mut(), kernels: vec![], tables: 0 };
             shared.bind()?;
-            shared.module = module::load_data(image.as_ptr().cast())?;
+            shared.module = load_kernels(device)?;
             for &name in Kernel::NAMES {
                 let name = CString::new(name).expect("names hold no zero byte");
                 shared.kernels.push(module::get_function(shared.module, name)?);
@@ -132,7 +171,7 @@ fn open(device: sys::CUdevice, count: usize) -> Queues {
 
 impl Stream {
     /// Runs `enqueue`, then waits for the stream even if that failed half way.
-    fn submit(&self, enqueue: impl FnOnce() -> Result<(), DriverError>) -> Result<(), Fault> {
+    fn submit(&self, enqueue: impl FnOnce() -> Result<(), DriverError>) -> Result<(), DeviceFault> {
         self.shared.bind()?;
         let enqueued = enqueue();
         // SAFETY: the stream and the event live until `drop`.
@@ -159,7 +198,7 @@ impl Stream {
 }
 
 impl Queue for Stream {
-    fn reserve(&mut self, staging: usize, device: usize) -> Result<(), Fault> {
+    fn reserve(&mut self, staging: usize, device: usize) -> Result<(), DeviceFault> {
         self.shared.bind()?;
         if self.staging_words < staging {
             self.free_staging();
@@ -188,29 +227,40 @@ impl Queue for Stream {
         unsafe { slice::from_raw_parts_mut(self.staging, self.staging_words) }
     }
 
-    fn execute(&mut self, plan: &Plan) -> Result<(), Fault> {
-        assert!(plan.words <= self.memory_words && plan.download().end <= self.staging_words);
-        let (upload, download, stream) = (plan.upload(), plan.download(), self.stream);
-        // SAFETY: both memories hold the plan, whose kernels stay within it and all take these
-        // arguments. The driver copies arguments at once, and `submit` outwaits the transfers.
+    fn execute(&mut self, plan: &LaunchPlan) -> Result<(), DeviceFault> {
+        assert!(plan.words <= self.memory_words && plan.results.end <= self.staging_words);
+        let stream = self.stream;
+        let on_host = |words: &Range<usize>| self.staging.wrapping_add(words.start).cast();
+        let on_device = |words: &Range<usize>| self.memory + 4 * words.start as u64;
+        // SAFETY: both memories hold the plan, whose kernels stay within it and get the arguments
+        // that they declare. The driver copies those at once, and `submit` outwaits the transfers.
         self.submit(|| unsafe {
-            sys::cuMemcpyHtoDAsync_v2(self.memory, self.staging.cast(), 4 * upload.end, stream)
-                .result()?;
-            for &(kernel, mut args) in &plan.launches {
-                let (mut memory, mut tables) = (self.memory, self.shared.tables);
-                let (grid, block) = ((args.groups(), 1, 1), (GROUP_SIZE, 1, 1));
-                let mut arguments: [*mut c_void; 3] =
-                    [(&raw mut memory).cast(), (&raw mut tables).cast(), (&raw mut args).cast()];
-                let kernel = self.shared.kernels[kernel as usize];
-                result::launch_kernel(kernel, grid, block, 0, stream, &mut arguments)?;
+            let LaunchPlan { upload, download, .. } = plan;
+            if !upload.is_empty() {
+                let bytes = 4 * upload.len();
+                sys::cuMemcpyHtoDAsync_v2(on_device(upload), on_host(upload), bytes, stream)
+                    .result()?;
             }
-            let (to, from) = (self.staging.add(download.start), 4 * download.start as u64);
-            sys::cuMemcpyDtoHAsync_v2(to.cast(), self.memory + from, 4 * download.len(), stream)
-                .result()
+            for launch in &plan.launches {
+                let mut memory = self.memory;
+                let mut tables = self.shared.tables;
+                let mut own = launch.arguments();
+                let mut arguments: [*mut c_void; 3] =
+                    [(&raw mut memory).cast(), (&raw mut tables).cast(), own.as_mut_ptr().cast()];
+                let kernel = self.shared.kernels[launch.kernel as usize];
+                let grid = (launch.groups(), 1, 1);
+                result::launch_kernel(kernel, grid, (GROUP_SIZE, 1, 1), 0, stream, &mut arguments)?;
+            }
+            if !download.is_empty() {
+                let bytes = 4 * download.len();
+                sys::cuMemcpyDtoHAsync_v2(on_host(download), on_device(download), bytes, stream)
+                    .result()?;
+            }
+            Ok(())
         })
     }
 
-    fn wipe(&mut self, words: usize) -> Result<(), Fault> {
+    fn wipe(&mut self, words: usize) -> Result<(), DeviceFault> {
         assert!(words <= self.memory_words);
         // SAFETY: the range is within the allocation.
         self.submit(|| unsafe { result::memset_d8_async(self.memory, 0, 4 * words, self.stream) })

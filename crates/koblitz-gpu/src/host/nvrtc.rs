@@ -1,30 +1,48 @@
-//! Compiling the kernels for CUDA, or reading them compiled.
+//! NVIDIA's run-time compiler. We load it ourselves, since `cudarc` knows only the file names of
+//! the one toolkit that it was built for.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use cudarc::nvrtc::result::{self, NvrtcError};
-use cudarc::nvrtc::sys;
-use koblitz::hash::sha256;
+use libloading::Library;
 
-use crate::Api;
+use crate::device::Api;
 use crate::source::source;
 
-/// Names a file written by [`ptx`], for machines that have the driver but not NVRTC.
-const PTX_VARIABLE: &str = "KOBLITZ_CUDA_PTX";
+/// The newest first. On Linux, the last is a toolkit's link to its own.
+const FILE_NAMES: [&str; 4] = match cfg!(windows) {
+    true => ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll", "nvrtc64.dll"],
+    false => ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"],
+};
+
+fn library() -> Result<&'static Library, String> {
+    // SAFETY: this only loads NVIDIA's library, which then stays loaded.
+    static LIBRARY: LazyLock<Option<Library>> =
+        LazyLock::new(|| FILE_NAMES.iter().find_map(|&name| unsafe { Library::new(name) }.ok()));
+    LIBRARY.as_ref().ok_or_else(|| "NVRTC (libnvrtc) is not installed".into())
+}
+
+/// Calls a function by its name and the types of its arguments, and checks its status. An old NVRTC
+/// lacks some, so each is looked up when it is needed.
+macro_rules! call {
+    ($name:expr $(, $argument:expr => $type:ty)*) => {
+        library().and_then(|library| {
+            let function = library.get::<unsafe extern "C" fn($($type),*) -> c_int>($name);
+            let function = function.map_err(|_| format!("NVRTC is too old to have {}", $name))?;
+            match function($($argument),*) {
+                0 => Ok(()),
+                status => Err(format!("{} failed with status {status}", $name)),
+            }
+        })
+    };
+}
 
 /// What the driver can load on a device of this architecture, such as 90 for an H100.
 pub fn image(architecture: i32) -> Result<Arc<[u8]>, String> {
     static IMAGES: Mutex<BTreeMap<i32, Arc<[u8]>>> = Mutex::new(BTreeMap::new());
 
-    if let Some(path) = std::env::var_os(PTX_VARIABLE) {
-        let text = std::fs::read(path).map_err(|error| format!("{PTX_VARIABLE}: {error}"))?;
-        if !text.starts_with(stamp().as_bytes()) {
-            return Err(format!("{PTX_VARIABLE} names no PTX of this version's kernels"));
-        }
-        return Ok([&text[..], &[0]].concat().into());
-    }
     let mut images = IMAGES.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(image) = images.get(&architecture) {
         return Ok(image.clone());
@@ -32,85 +50,77 @@ pub fn image(architecture: i32) -> Result<Arc<[u8]>, String> {
     // Machine code also loads in a driver that is older than NVRTC. PTX serves newer devices.
     let image: Arc<[u8]> =
         match architectures()?.into_iter().filter(|&a| a <= architecture).max() {
-            Some(known) if known == architecture => Program::new(&format!("sm_{known}"))?.cubin(),
-            Some(known) => Program::new(&format!("compute_{known}"))?.ptx(),
-            None => return Err(format!("this NVRTC is too new for sm_{architecture}")),
-        }
-        .map_err(describe)?
+            Some(known) if known == architecture => {
+                Program::new(&format!("sm_{known}"))?.get("CUBIN")
+            }
+            Some(known) => ptx(known.cast_unsigned()),
+            None => Err(format!("this NVRTC is too new for sm_{architecture}")),
+        }?
         .into();
     images.insert(architecture, image.clone());
     Ok(image)
 }
 
-/// The kernels as PTX for this architecture and later ones. It needs NVRTC, but no device.
-pub fn ptx(architecture: u32) -> Result<String, String> {
-    architectures()?;
-    let text = Program::new(&format!("compute_{architecture}"))?.ptx().map_err(describe)?;
-    Ok(stamp() + String::from_utf8_lossy(&text).trim_end_matches('\0'))
+/// PTX for this architecture and later ones, with its final zero byte.
+pub fn ptx(architecture: u32) -> Result<Vec<u8>, String> {
+    Program::new(&format!("compute_{architecture}"))?.get("PTX")
 }
 
-/// A comment that ties PTX to the source that it was made from.
-fn stamp() -> String {
-    let digest = sha256(source(Api::Cuda).as_bytes()).map(|byte| format!("{byte:02x}"));
-    format!("// koblitz kernels {}\n", digest.concat())
-}
-
-fn describe(error: NvrtcError) -> String {
-    format!("NVRTC failed with {:?}", error.0)
-}
-
-/// Loads NVRTC, and lists what it compiles for. No other NVRTC call may come first.
+/// What NVRTC compiles for. It tells from version 11.2 on.
 fn architectures() -> Result<Vec<i32>, String> {
-    // SAFETY: this only loads NVIDIA's library.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(format!("NVRTC (libnvrtc) is not installed, and {PTX_VARIABLE} is not set"));
-    }
-    let (mut major, mut minor, mut count) = (0, 0, 0);
-    // SAFETY: each pointer is to as many integers as its call writes.
+    let mut count = 0;
+    // SAFETY: the types are those of nvrtc.h, and each pointer is to as many integers as are written.
     unsafe {
-        sys::nvrtcVersion(&mut major, &mut minor).result().map_err(describe)?;
-        if (major, minor) < (11, 2) {
-            return Err(format!("NVRTC is version {major}.{minor}, and 11.2 is the least"));
-        }
-        sys::nvrtcGetNumSupportedArchs(&mut count).result().map_err(describe)?;
+        call!("nvrtcGetNumSupportedArchs", &mut count => *mut c_int)?;
         let mut known = vec![0; count as usize];
-        sys::nvrtcGetSupportedArchs(known.as_mut_ptr()).result().map_err(describe)?;
+        call!("nvrtcGetSupportedArchs", known.as_mut_ptr() => *mut c_int)?;
         Ok(known)
     }
 }
 
 /// The compiled kernels.
-struct Program(sys::nvrtcProgram);
+struct Program(*mut c_void);
 
 impl Program {
     fn new(target: &str) -> Result<Self, String> {
-        let text = CString::new(source(Api::Cuda)).expect("the kernels hold no zero byte");
-        let program = Self(result::create_program(&text, Some(c"koblitz.cu")).map_err(describe)?);
-        let options = [format!("--gpu-architecture={target}")];
-        // SAFETY: the program lives until `drop`.
-        if let Err(error) = unsafe { result::compile_program(program.0, &options) } {
-            // SAFETY: as above.
-            let log: Vec<c_char> =
-                unsafe { result::get_program_log(program.0) }.unwrap_or_default();
-            let log = CStr::from_bytes_until_nul(bytemuck::cast_slice(&log)).unwrap_or_default();
-            return Err(format!("{}: {}", describe(error), log.to_string_lossy().trim()));
+        let terminated = |text: String| CString::new(text).expect("it holds no zero byte");
+        let text = terminated(source(Api::Cuda));
+        let option = terminated(format!("--gpu-architecture={target}"));
+        let mut handle = ptr::null_mut();
+        // SAFETY: the types are those of nvrtc.h, the strings are terminated, and no header is given.
+        unsafe {
+            call!("nvrtcCreateProgram",
+                &mut handle => *mut *mut c_void,
+                text.as_ptr() => *const c_char,
+                c"koblitz.cu".as_ptr() => *const c_char,
+                0 => c_int,
+                ptr::null() => *const *const c_char,
+                ptr::null() => *const *const c_char)
+        }?;
+        let program = Self(handle);
+        // SAFETY: as above, and there is one option.
+        let compiled = unsafe {
+            call!("nvrtcCompileProgram",
+                program.0 => *mut c_void, 1 => c_int, &option.as_ptr() => *const *const c_char)
+        };
+        if let Err(error) = compiled {
+            let log = program.get("ProgramLog").unwrap_or_default();
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+            return Err(format!("{error}: {}", log.to_string_lossy().trim()));
         }
         Ok(program)
     }
 
-    /// With its final zero byte.
-    fn ptx(&self) -> Result<Vec<u8>, NvrtcError> {
-        // SAFETY: the program lives until `drop`.
-        Ok(bytemuck::cast_slice(&unsafe { result::get_ptx(self.0) }?).to_vec())
-    }
-
-    fn cubin(&self) -> Result<Vec<u8>, NvrtcError> {
+    /// `PTX`, `CUBIN` or `ProgramLog`, whose pairs of functions have the same types.
+    fn get(&self, what: &'static str) -> Result<Vec<u8>, String> {
+        let get = format!("nvrtcGet{what}");
+        let get_size = format!("{get}Size");
         let mut size = 0;
         // SAFETY: the program lives until `drop`, and the buffer has the size that NVRTC asks for.
         unsafe {
-            sys::nvrtcGetCUBINSize(self.0, &mut size).result()?;
-            let mut bytes = vec![0_u8; size];
-            sys::nvrtcGetCUBIN(self.0, bytes.as_mut_ptr().cast()).result()?;
+            call!(get_size.as_str(), self.0 => *mut c_void, &mut size => *mut usize)?;
+            let mut bytes = vec![0; size];
+            call!(get.as_str(), self.0 => *mut c_void, bytes.as_mut_ptr() => *mut u8)?;
             Ok(bytes)
         }
     }
@@ -119,6 +129,6 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: nothing uses the program after this.
-        let _ = unsafe { result::destroy_program(self.0) };
+        let _ = unsafe { call!("nvrtcDestroyProgram", &mut self.0 => *mut *mut c_void) };
     }
 }

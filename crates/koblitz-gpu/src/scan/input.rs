@@ -4,106 +4,119 @@ use std::ops::Range;
 
 use koblitz::PublicKey;
 use koblitz::internals::kernel_data::{label_points, scan_digits};
-use koblitz::silent_payments::{Outputs, Tweaks};
+use koblitz::silent_payments::Tweaks;
 
-use super::Tile;
 use super::planted::{self, PLANTED_ROWS};
-use crate::abi::{Args, Kernel, LABEL_GROUP, WALLET_LABELS, WALLET_SPEND, WALLET_WORDS};
-use crate::plan::{Layout, Plan, put, put_point};
+use super::tile::{Columns, OutputColumn, Tile, TweakColumn, prefix};
+use crate::abi::{
+    LABEL_GROUP, MAX_PROBES, NARROW_ROW, ScanDecode, ScanHash, ScanLift, ScanLookUp, ScanMatch,
+    ScanMultiply, ScanOutput, WALLET_LABELS, WALLET_SPEND, WALLET_WORDS,
+};
+use crate::plan::{LaunchPlan, Layout, position, put, put_point};
 
 /// A compressed tweak is a word for its first byte, and then x.
 const COMPRESSED_WORDS: usize = 9;
+const POINT_WORDS: usize = 16;
 
-/// Where each part of the input goes.
+/// Where each part of the input goes. The planted rows follow the tile's own.
 pub struct Input<'a> {
     tile: &'a Tile<'a>,
-    tweaks: Tweaks<'a>,
-    /// The tile's outputs among the caller's.
-    span: Range<usize>,
+    columns: Columns<'a>,
+    wallets: Range<usize>,
+    /// Label points, unless the tile looks outputs up.
     labels: Range<usize>,
+    /// The labels' hash table, if it does.
     slots: Range<usize>,
-    pub plan: Plan,
-}
-
-/// The first eight bytes of a key.
-pub fn prefix(key: &[u8; 32]) -> u64 {
-    u64::from_be_bytes(key.as_chunks().0[0])
+    tweaks: Range<usize>,
+    offsets: Range<usize>,
+    prefixes: Range<usize>,
+    /// Whole outputs, if it looks them up.
+    keys: Range<usize>,
 }
 
 impl<'a> Input<'a> {
-    pub fn new(tile: &'a Tile<'a>) -> Self {
-        let (tweaks, offsets, _) = tile.own_rows().columns();
-        let compressed = matches!(tweaks, Tweaks::Compressed(_));
-        let span = offsets[0] as usize..offsets[tile.range.len()] as usize;
-        let (rows, wallets) = (tile.range.len() + PLANTED_ROWS, tile.wallets.len());
-        let outputs = span.len() + PLANTED_ROWS * wallets;
-        let label_counts = || tile.wallets.iter().map(|wallet| wallet.keys.label_count());
-        let (added, slots, lifted) = match label_counts().sum::<usize>() {
-            labels if tile.looks_up => (0, (4 * labels).next_power_of_two(), outputs),
-            labels => (labels, 0, 0),
+    pub fn new(tile: &'a Tile<'a>, columns: Columns<'a>) -> Self {
+        let rows = tile.rows.len() + PLANTED_ROWS;
+        let outputs = columns.span(0..tile.rows.len()).len() + PLANTED_ROWS * tile.wallets.len();
+        let labels: usize = tile.wallets.iter().map(|wallet| wallet.keys.label_count()).sum();
+        let tweak_words = match columns.tweaks {
+            TweakColumn::Compressed(_) => COMPRESSED_WORDS,
+            TweakColumn::Raw(_) => POINT_WORDS,
         };
-
         let mut layout = Layout::default();
-        let secret_words = layout.take(wallets * WALLET_WORDS).end;
-        let (labels, slots) = (layout.take(16 * added), layout.take(slots));
-        let tweak_words = if compressed { COMPRESSED_WORDS } else { 16 };
-        let [items, offsets, prefixes, keys] =
-            [rows * tweak_words, rows + 1, 2 * outputs, 8 * lifted]
-                .map(|words| layout.take(words).start as u32);
+        Self {
+            tile,
+            columns,
+            wallets: layout.take(tile.wallets.len() * WALLET_WORDS),
+            labels: layout.take(if tile.looks_up { 0 } else { labels * POINT_WORDS }),
+            slots: layout.take(if tile.looks_up { (4 * labels).next_power_of_two() } else { 0 }),
+            tweaks: layout.take(rows * tweak_words),
+            offsets: layout.take(rows + 1),
+            prefixes: layout.take(2 * outputs),
+            keys: layout.take(if tile.looks_up { 8 * outputs } else { 0 }),
+        }
+    }
 
-        let pairs = rows * wallets;
-        let mut plan = Plan::new(layout, pairs, 0, pairs.max(lifted));
-        plan.secret_words = secret_words;
-        plan.args = Args {
-            count: rows as u32,
-            rows: rows as u32,
-            compressed: compressed.into(),
-            slots: slots.start as u32,
-            slot_mask: slots.len().saturating_sub(1) as u32,
-            items,
-            offsets,
-            prefixes,
-            keys,
-            ..plan.args
-        };
-        plan.launch(Kernel::ScanDecode);
-        plan.args.count = pairs as u32;
-        plan.launch(Kernel::Multiply);
-        plan.invert_z();
-        plan.launch(Kernel::ScanHash);
-        plan.launch(Kernel::AddGenerator);
-        let most_added = label_counts().max().unwrap_or(0).min(added);
-        for pass in 0..=most_added.div_ceil(LABEL_GROUP) {
-            plan.args.pass = pass as u32;
-            plan.invert_z();
-            plan.launch(Kernel::ScanMatch);
+    pub fn plan(&self) -> LaunchPlan {
+        let tile = self.tile;
+        let row_count = tile.rows.len() + PLANTED_ROWS;
+        let pairs = row_count * tile.wallets.len();
+        let lifted = self.keys.len() / 8;
+        let mut layout = Layout::default();
+        layout.take(self.keys.end);
+        let mut plan = LaunchPlan::new(layout, pairs, 0, pairs.max(lifted));
+        plan.secret_words = self.wallets.end;
+
+        let rows = row_count as u32;
+        let wallets = position(&self.wallets);
+        let offsets = position(&self.offsets);
+        let prefixes = position(&self.prefixes);
+        let status = position(&plan.statuses);
+        let compressed = matches!(self.columns.tweaks, TweakColumn::Compressed(_)).into();
+        plan.launch(row_count, ScanDecode { tweaks: position(&self.tweaks), status, compressed });
+        plan.launch(pairs, ScanMultiply { wallets, rows });
+        plan.invert_z(pairs);
+        plan.launch(pairs, ScanHash {});
+        plan.launch(pairs, ScanOutput { wallets, rows });
+
+        let most_labels = tile.wallets.iter().map(|wallet| wallet.keys.label_count()).max();
+        let most_added = if tile.looks_up { 0 } else { most_labels.unwrap_or(0) };
+        for pass in 0..=most_added.div_ceil(LABEL_GROUP) as u32 {
+            plan.invert_z(pairs);
+            plan.launch(pairs, ScanMatch { wallets, rows, offsets, prefixes, status, pass });
         }
         if tile.looks_up {
-            plan.args.count = lifted as u32;
-            plan.launch(Kernel::ScanLift);
-            plan.invert_z();
-            plan.launch(Kernel::ScanLookUp);
+            let slots = position(&self.slots);
+            let slot_mask = self.slots.len() as u32 - 1;
+            plan.launch(lifted, ScanLift { rows, offsets, keys: position(&self.keys) });
+            plan.invert_z(lifted);
+            plan.launch(lifted, ScanLookUp { rows, offsets, status, slots, slot_mask });
         }
-        Self { tile, tweaks, span, labels, slots, plan }
+        plan
     }
 
     pub fn write(&self, memory: &mut [u32]) {
         self.write_wallets(memory);
-        self.write_tweaks(&mut memory[self.plan.args.items as usize..]);
+        self.write_tweaks(&mut memory[self.tweaks.clone()]);
+        self.write_offsets(&mut memory[self.offsets.clone()]);
         self.write_outputs(memory);
+        let (before, prefixes) = memory.split_at_mut(self.prefixes.start);
+        sort_wide_rows(&before[self.offsets.clone()], prefixes.as_chunks_mut().0);
     }
 
     fn write_wallets(&self, memory: &mut [u32]) {
         let mut free = self.labels.start;
-        for (wallet, at) in self.tile.wallets.iter().zip((0..).step_by(WALLET_WORDS)) {
-            let (keys, record) = (wallet.keys, &mut memory[at..][..WALLET_WORDS]);
+        for (wallet, at) in self.tile.wallets.iter().zip(self.wallets.clone().step_by(WALLET_WORDS))
+        {
+            let keys = wallet.keys;
+            let record = &mut memory[at..][..WALLET_WORDS];
             record[..WALLET_SPEND].copy_from_slice(&*scan_digits(keys));
             put_point(&mut record[WALLET_SPEND..], &keys.spend_key());
             let added = if self.tile.looks_up { 0 } else { keys.label_count() };
             record[WALLET_LABELS..].copy_from_slice(&[free as u32, added as u32]);
             for label in label_points(keys).take(added) {
                 put_point(&mut memory[free..], &label);
-                free += 16;
+                free += POINT_WORDS;
             }
             if self.tile.looks_up {
                 fill_slots(&mut memory[self.slots.clone()], label_points(keys));
@@ -112,60 +125,80 @@ impl<'a> Input<'a> {
     }
 
     fn write_tweaks(&self, words: &mut [u32]) {
-        if let Tweaks::Compressed(tweaks) = self.tweaks {
-            let planted = [planted::tweak().serialize(); PLANTED_ROWS];
-            for (tweak, words) in
-                tweaks.iter().chain(&planted).zip(words.chunks_mut(COMPRESSED_WORDS))
-            {
-                words[0] = tweak[0].into();
-                put(&mut words[1..], &tweak[1..]);
+        match self.columns.tweaks {
+            TweakColumn::Compressed(tweaks) => {
+                let planted = [planted::tweak().serialize(); PLANTED_ROWS];
+                let places = words.as_chunks_mut::<COMPRESSED_WORDS>().0;
+                for (tweak, words) in tweaks.iter().chain(&planted).zip(places) {
+                    words[0] = tweak[0].into();
+                    put(&mut words[1..], &tweak[1..]);
+                }
             }
-        } else if let Tweaks::Raw(tweaks) = self.tweaks {
-            put(words, tweaks.as_flattened());
-            let planted = [Tweaks::raw(&planted::tweak()); PLANTED_ROWS];
-            put(&mut words[16 * tweaks.len()..], planted.as_flattened());
+            TweakColumn::Raw(tweaks) => {
+                let planted = [Tweaks::raw(&planted::tweak()); PLANTED_ROWS];
+                put(words, tweaks.as_flattened());
+                put(&mut words[POINT_WORDS * tweaks.len()..], planted.as_flattened());
+            }
+        }
+    }
+
+    /// They count from the tile's first output. Each planted row has an output for each wallet.
+    fn write_offsets(&self, words: &mut [u32]) {
+        let offsets = self.columns.offsets;
+        let first = offsets[0];
+        words.iter_mut().zip(offsets).for_each(|(word, offset)| *word = offset - first);
+        for at in offsets.len()..words.len() {
+            words[at] = words[at - 1] + self.tile.wallets.len() as u32;
         }
     }
 
     fn write_outputs(&self, memory: &mut [u32]) {
-        let (args, wallets, span) = (&self.plan.args, self.tile.wallets, self.span.clone());
-        let (_, offsets, outputs) = self.tile.rows.columns();
+        let span = self.columns.span(0..self.tile.rows.len());
         let planted: Vec<_> = (0..PLANTED_ROWS)
-            .flat_map(|row| wallets.iter().map(move |wallet| wallet.planted()[row]))
+            .flat_map(|row| self.tile.wallets.iter().map(move |wallet| wallet.planted()[row]))
             .collect();
-
-        let own = &offsets[self.tile.range.start..=self.tile.range.end];
-        let planted_ends = (1..=PLANTED_ROWS).map(|row| (span.len() + row * wallets.len()) as u32);
-        let offsets = own.iter().map(|offset| offset - own[0]).chain(planted_ends);
-        memory[args.offsets as usize..].iter_mut().zip(offsets).for_each(|(to, from)| *to = from);
-
-        let mut put_prefixes = |first: usize, keys: &[[u8; 32]]| {
-            let pairs = memory[args.prefixes as usize + 2 * first..].chunks_mut(2);
-            keys.iter().zip(pairs).for_each(|(key, pair)| put(pair, &prefix(key).to_le_bytes()));
-        };
-        put_prefixes(span.len(), &planted);
-        if let Outputs::Keys(keys) = outputs {
-            put_prefixes(0, &keys[span.clone()]);
-            if self.tile.looks_up {
-                put(&mut memory[args.keys as usize..], keys[span.clone()].as_flattened());
-                put(&mut memory[args.keys as usize + 8 * span.len()..], planted.as_flattened());
+        put_prefixes(&mut memory[self.prefixes.start + 2 * span.len()..], &planted);
+        match self.columns.outputs {
+            OutputColumn::Prefixes(prefixes) => {
+                put(&mut memory[self.prefixes.start..], bytemuck::cast_slice(&prefixes[span]));
             }
-        } else if let Outputs::Prefixes(prefixes) = outputs {
-            put(&mut memory[args.prefixes as usize..], bytemuck::cast_slice(&prefixes[span]));
+            OutputColumn::Keys(keys) => {
+                let keys = &keys[span];
+                put_prefixes(&mut memory[self.prefixes.start..], keys);
+                if self.tile.looks_up {
+                    put(&mut memory[self.keys.start..], keys.as_flattened());
+                    put(&mut memory[self.keys.start + 8 * keys.len()..], planted.as_flattened());
+                }
+            }
         }
     }
 }
 
-/// The hash table that `scan_look_up` reads. It is at most a quarter full.
+fn put_prefixes(words: &mut [u32], keys: &[[u8; 32]]) {
+    for (pair, key) in words.as_chunks_mut::<2>().0.iter_mut().zip(keys) {
+        put(pair, &prefix(key).to_le_bytes());
+    }
+}
+
+/// Lets `has_prefix` bisect them.
+fn sort_wide_rows(offsets: &[u32], prefixes: &mut [[u32; 2]]) {
+    for ends in offsets.windows(2).filter(|ends| (ends[1] - ends[0]) as usize > NARROW_ROW) {
+        let row = &mut prefixes[ends[0] as usize..ends[1] as usize];
+        row.sort_unstable_by_key(|&[low, high]| (high, low));
+    }
+}
+
+/// The hash table that `scan_look_up` reads. It is at most a quarter full. A label that finds no
+/// free slot nearby needs none: a search for it meets the same full slots, and asks the CPU.
 fn fill_slots(slots: &mut [u32], labels: impl Iterator<Item = PublicKey>) {
     slots.fill(0);
     let mask = slots.len() - 1;
     for label in labels {
         let prefix = prefix(&label.x_only_public_key().0.to_byte_array());
-        let (mut slot, fingerprint) = (prefix as usize & mask, (prefix >> 32) as u32 | 1);
-        while slots[slot] != 0 && slots[slot] != fingerprint {
-            slot = (slot + 1) & mask;
+        let fingerprint = (prefix >> 32) as u32 | 1;
+        let mut nearby = (0..MAX_PROBES).map(|probe| (prefix as usize).wrapping_add(probe) & mask);
+        if let Some(slot) = nearby.find(|&slot| slots[slot] == 0 || slots[slot] == fingerprint) {
+            slots[slot] = fingerprint;
         }
-        slots[slot] = fingerprint;
     }
 }

@@ -1,20 +1,19 @@
 //! The scan's first stage: cutting rows and wallets into tiles, and joining their hits.
 
+mod confirm;
 mod input;
 mod planted;
 mod tile;
 
 use koblitz::silent_payments::{Hit, Matcher, Outputs, Rows, ScanError, ScanKeys, Scanner};
 
-use crate::Gpu;
 use crate::batches::split;
-pub(crate) use input::prefix;
-pub(crate) use planted::Entrant;
-use planted::PLANTED_ROWS;
-pub(crate) use tile::Tile;
+use crate::dispatch::Dispatcher;
+pub use planted::{PLANTED_ROWS, TileWallet};
+pub use tile::{Columns, Tile, prefix};
 
 /// From this many labels, at 7 products each, lifting two outputs a row at 300 each is cheaper.
-const LOOK_UP_LABELS: usize = 96;
+pub const LOOK_UP_LABELS: usize = 96;
 /// Each wallet of a tile compares with the planted outputs of all.
 const MAX_TILE_WALLETS: usize = 256;
 const MAX_TILE_LABELS: usize = 1 << 21;
@@ -23,43 +22,49 @@ const MAX_LABEL_SUMS: usize = 1 << 14;
 /// How many wallets should share the transfer and decoding of a row.
 const WALLETS_PER_ROW: usize = 32;
 
-impl Matcher for Gpu {
-    fn find(&self, wallets: &[&ScanKeys], rows: &Rows<'_>) -> Result<Vec<Hit>, ScanError> {
-        if wallets.is_empty() {
-            return Scanner::new(self.cpu).find(wallets, rows);
+/// [`Columns::of`], unless a test plays a form of rows that the core does not have yet.
+type ReadColumns = for<'a> fn(&Rows<'a>) -> Option<Columns<'a>>;
+
+/// As [`Matcher::find`].
+pub fn find(
+    dispatcher: &Dispatcher,
+    wallets: &[&ScanKeys],
+    rows: &Rows<'_>,
+    read: ReadColumns,
+) -> Result<Vec<Hit>, ScanError> {
+    if wallets.is_empty() {
+        return Scanner::new(dispatcher.cpu).find(wallets, rows);
+    }
+    let mut wallets: Vec<_> =
+        wallets.iter().zip(0..).map(|(keys, place)| TileWallet::new(keys, place)).collect();
+    // A tile takes as long as its wallet with the most labels.
+    wallets.sort_by_key(|wallet| wallet.keys.label_count());
+
+    let mut hits = vec![];
+    let mut errors = vec![];
+    for outcome in dispatcher.run_all(&tiles(&wallets, rows, dispatcher.batch_items, read)) {
+        match outcome {
+            Ok(found) => hits.extend(found),
+            Err(error) => errors.push(error),
         }
-        let mut entrants: Vec<_> = wallets.iter().copied().zip(0..).map(Entrant::new).collect();
-        // A tile takes as long as its wallet with the most labels.
-        entrants.sort_by_key(|entrant| entrant.keys.label_count());
-
-        let (mut hits, mut errors) = (vec![], vec![]);
-        for outcome in self.run_all(&tiles(&entrants, rows, self.batch_items)) {
-            match outcome {
-                Ok(found) => hits.extend(found),
-                Err(error) => errors.push(error),
-            }
-        }
-        let place = |error: &ScanError| match error {
-            ScanError::InvalidTweak { row } => Some(*row),
-            _ => None,
-        };
-        hits.sort_unstable();
-        errors.into_iter().min_by_key(place).map_or(Ok(hits), Err)
     }
-
-    fn prefers_keys(&self, wallets: &[&ScanKeys]) -> bool {
-        wallets.iter().any(|keys| keys.label_count() >= LOOK_UP_LABELS)
-    }
-
-    fn batch_rows(&self) -> usize {
-        self.batch_items - PLANTED_ROWS
-    }
+    let place = |error: &ScanError| match error {
+        ScanError::InvalidTweak { row } => Some(*row),
+        _ => None,
+    };
+    hits.sort_unstable();
+    errors.into_iter().min_by_key(place).map_or(Ok(hits), Err)
 }
 
 /// Tiles of at most `capacity` items that cover every pair. `wallets` ascend by label count.
-fn tiles<'a>(wallets: &'a [Entrant<'a>], rows: &Rows<'a>, capacity: usize) -> Vec<Tile<'a>> {
+fn tiles<'a>(
+    wallets: &'a [TileWallet<'a>],
+    rows: &Rows<'a>,
+    capacity: usize,
+    read: ReadColumns,
+) -> Vec<Tile<'a>> {
     let (_, offsets, outputs) = rows.columns();
-    let labels = |wallet: &Entrant| wallet.keys.label_count();
+    let labels = |wallet: &TileWallet| wallet.keys.label_count();
     let adding = match outputs {
         Outputs::Keys(_) => wallets.partition_point(|wallet| labels(wallet) < LOOK_UP_LABELS),
         _ => wallets.len(),
@@ -78,15 +83,12 @@ fn tiles<'a>(wallets: &'a [Entrant<'a>], rows: &Rows<'a>, capacity: usize) -> Ve
             let max_rows = affordable.min(capacity / wallets.len() - PLANTED_ROWS);
             let max_outputs = capacity * if looks_up { 2 } else { 8 };
             let outputs = |row: usize| (offsets[row + 1] - offsets[row]) as usize;
-            tiles.extend(split(rows.len(), max_rows, max_outputs, outputs).into_iter().map(
-                |run| Tile {
-                    wallets,
-                    rows: *rows,
-                    range: run.items,
-                    looks_up,
-                    fits: run.fits && group.fits,
-                },
-            ));
+            for run in split(rows.len(), max_rows, max_outputs, outputs) {
+                let first_row = run.items.start;
+                let rows = rows.slice(run.items);
+                let columns = read(&rows).filter(|_| run.fits && group.fits);
+                tiles.push(Tile { wallets, rows, first_row, looks_up, columns });
+            }
         }
     }
     tiles

@@ -25,15 +25,15 @@ pub fn tweak() -> PublicKey {
 }
 
 /// A wallet in one call.
-pub struct Entrant<'a> {
+pub struct TileWallet<'a> {
     pub keys: &'a ScanKeys,
     /// Its position in the caller's list.
     pub place: usize,
     planted: OnceLock<[[u8; 32]; PLANTED_ROWS]>,
 }
 
-impl<'a> Entrant<'a> {
-    pub fn new((keys, place): (&'a ScanKeys, usize)) -> Self {
+impl<'a> TileWallet<'a> {
+    pub fn new(keys: &'a ScanKeys, place: usize) -> Self {
         Self { keys, place, planted: OnceLock::new() }
     }
 

@@ -1,5 +1,8 @@
 // A stand-in for libcuda with two H100s, which runs kernels.cpp on the CPU. It puts off each
 // stream's work until the host waits, hands out dirty memory, and aborts on a misuse of the API.
+//
+// STAND_IN_NO_JIT makes it refuse PTX, as a driver without its own compiler does. STAND_IN_MEMORY
+// is the most bytes that one allocation on a device gets. It names each image that it loads.
 
 #include <dlfcn.h>
 
@@ -9,16 +12,16 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #define REQUIRE(condition) \
     if (!(condition)) fprintf(stderr, "stand-in driver: not %s\n", #condition), abort()
 #define LOCK std::lock_guard<std::mutex> guard(state)
 
-extern "C" const unsigned long arguments_size;
-extern "C" void run_thread(void *function, void *memory, void *tables, void *args, unsigned index);
-
 namespace {
+
+enum { OUT_OF_MEMORY = 2, JIT_COMPILER_NOT_FOUND = 221, NOT_FOUND = 500 };
 
 // A context is its device's number plus one. Page-locked memory belongs to none.
 thread_local long current;
@@ -30,10 +33,12 @@ struct Stream {
 };
 struct Module {
     long context;
+    std::string ptx; // Empty for machine code.
 };
 struct Function {
     long context;
-    void *code;
+    void (*run_thread)(void *memory, void *tables, void *args, unsigned index);
+    unsigned long arguments_size;
 };
 struct Allocation {
     size_t size;
@@ -44,6 +49,8 @@ std::map<char *, Allocation> allocations;
 int allocate(char **pointer, size_t size, long context) {
     LOCK;
     REQUIRE(current != 0 && size > 0);
+    const char *limit = getenv("STAND_IN_MEMORY");
+    if (context != 0 && limit && size > strtoul(limit, nullptr, 10)) return OUT_OF_MEMORY;
     *pointer = (char *)memset(malloc(size), 0xa5, size);
     allocations[*pointer] = {size, context};
     return 0;
@@ -79,10 +86,10 @@ int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
 int cuDeviceGetName(char *name, int size, int device) {
     return snprintf(name, size, "Stand-in %d", device), 0;
 }
-// 75 and 76 are the two parts of the compute capability.
+// 16 counts multiprocessors, and 75 and 76 are the two parts of the compute capability.
 int cuDeviceGetAttribute(int *value, int attribute, int) {
-    REQUIRE(attribute == 75 || attribute == 76);
-    return *value = attribute == 75 ? 9 : 0, 0;
+    REQUIRE(attribute == 16 || attribute == 75 || attribute == 76);
+    return *value = attribute == 16 ? 132 : attribute == 75 ? 9 : 0, 0;
 }
 int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = device + 1, 0; }
 int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
@@ -90,14 +97,25 @@ int cuCtxSetCurrent(long context) { return current = context, 0; }
 int cuCtxSynchronize() { return 0; }
 
 int cuModuleLoadData(Module **module, const char *image) {
-    REQUIRE(current != 0 && (!memcmp(image, "\177ELF", 4) || strstr(image, ".entry multiply(")));
-    return *module = new Module{current}, 0;
+    const char *target = memcmp(image, "\177ELF", 4) ? strstr(image, ".target ") : "machine code\n";
+    REQUIRE(current != 0 && target != nullptr);
+    bool is_ptx = target[0] == '.';
+    if (is_ptx && getenv("STAND_IN_NO_JIT")) return JIT_COMPILER_NOT_FOUND;
+    fprintf(stderr, "stand-in driver: loaded %.*s\n", (int)strcspn(target, "\n"), target);
+    return *module = new Module{current, is_ptx ? image : ""}, 0;
 }
 int cuModuleUnload(Module *module) { return delete module, 0; }
 int cuModuleGetFunction(Function **function, Module *module, const char *name) {
-    *function = new Function{module->context, dlsym(dlopen("libcuda.so", RTLD_NOW), name)};
-    REQUIRE((*function)->code != nullptr);
-    return 0;
+    std::string kernel = name, &ptx = module->ptx;
+    if (!ptx.empty() && ptx.find(".entry " + kernel + "(") == ptx.npos) return NOT_FOUND;
+    void *self = dlopen("libcuda.so", RTLD_NOW);
+    auto run = (decltype(Function::run_thread))dlsym(self, ("run_" + kernel).c_str());
+    auto size = (const unsigned long *)dlsym(self, ("size_" + kernel).c_str());
+    REQUIRE(run != nullptr && size != nullptr);
+    // The PTX must take arguments of the same size.
+    std::string declared = kernel + "_param_2[" + std::to_string(*size) + "]";
+    REQUIRE(ptx.empty() || ptx.find(declared) != ptx.npos);
+    return *function = new Function{module->context, run, *size}, 0;
 }
 
 int cuMemAlloc_v2(char **pointer, size_t size) { return allocate(pointer, size, current); }
@@ -142,9 +160,10 @@ int cuLaunchKernel(Function *function, unsigned blocks, unsigned, unsigned, unsi
     char *memory = *arguments[0], *tables = *arguments[1], *bytes = (char *)arguments[2];
     REQUIRE(function->context == current && blocks > 0);
     REQUIRE(is_within(memory, 4, current) && is_within(tables, 4, current));
-    return enqueue(stream, [=, args = std::vector<char>(bytes, bytes + arguments_size)]() mutable {
+    std::vector<char> args(bytes, bytes + function->arguments_size);
+    return enqueue(stream, [=]() mutable {
         for (unsigned index = blocks * threads; index-- > 0;) {
-            run_thread(function->code, memory, tables, args.data(), index);
+            function->run_thread(memory, tables, args.data(), index);
         }
     });
 }

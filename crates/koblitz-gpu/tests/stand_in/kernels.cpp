@@ -1,21 +1,18 @@
 // The kernels' CUDA or Metal branch as C++. `source.h` is the output of `koblitz-gpu-check source`.
 
-#ifndef METAL
+#ifdef METAL
+#define RUN(name) name(memory, tables, *args, index)
+#else
 #include "ptx_model.h"
+#define RUN(name) \
+    blockIdx.x = index / GROUP_SIZE, threadIdx.x = index % GROUP_SIZE, name(memory, tables, *args)
 #endif
 #include "source.h"
 
-extern "C" {
-
-extern const unsigned long arguments_size = sizeof(Args);
-
-void run_thread(void *function, u32 *memory, const u32 *tables, const Args *args, u32 index) {
-#ifdef METAL
-    ((decltype(&invert))function)(memory, tables, *args, index);
-#else
-    blockIdx.x = index / GROUP_SIZE;
-    threadIdx.x = index % GROUP_SIZE;
-    ((decltype(&invert))function)(memory, tables, *args);
-#endif
-}
-}
+// For each kernel, the size of its arguments and a function that runs one of its threads.
+#define EXPORT(name)                                                                    \
+    extern "C" const unsigned long size_##name = sizeof(name##_args);                   \
+    extern "C" void run_##name(u32 *memory, u32 *tables, name##_args *args, u32 index) { \
+        RUN(name);                                                                      \
+    }
+EACH_KERNEL(EXPORT)

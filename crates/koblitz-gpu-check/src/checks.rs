@@ -1,14 +1,13 @@
 //! Comparisons with the CPU, on edge cases and at sizes around every boundary.
 
-use std::io::{Write, stdout};
-
 use koblitz::ecdsa::{self, HighS};
 use koblitz::silent_payments::{Matcher, Rows, ScanError, ScanKeys, Scanner};
 use koblitz::{Backend, Keypair, Message, Point, PublicKey, Scalar, batch, schnorr};
 use koblitz_gpu::Gpu;
 
+use crate::outcome::{Outcome, no_fallback, same};
+use crate::report::Recorder;
 use crate::samples::{Table, bytes, key_of, keypairs, payment, points, secret, wallet};
-use crate::{Outcome, no_fallback};
 
 /// Small, so that calls span batches. It is more than one group of threads.
 pub const BATCH_ITEMS: usize = 150;
@@ -19,9 +18,10 @@ const MOST: usize = 301;
 type Check = fn(&Gpu) -> Outcome;
 
 /// Each check, and how many items it must leave to the CPU. More would mean idle kernels.
-const CHECKS: [(&str, Check, u64); 9] = [
+const CHECKS: [(&str, Check, u64); 10] = [
     ("scan: sizes and forms of rows", scan_sizes, 0),
     ("scan: extreme keys", scan_keys, 0),
+    ("scan: wide rows", scan_wide_rows, 0),
     ("scan: labels", scan_labels, 0),
     ("scan: exceptional sums", scan_exceptions, 3),
     ("scan: invalid tweaks", scan_invalid, 0),
@@ -31,7 +31,7 @@ const CHECKS: [(&str, Check, u64); 9] = [
     ("Schnorr: edge cases", schnorr_edges, 0),
 ];
 
-pub fn run(gpu: &Gpu) -> Outcome {
+pub fn run(gpu: &Gpu, recorder: &mut Recorder) -> Outcome {
     for (name, check, expected) in CHECKS {
         let before = gpu.stats();
         let outcome = check(gpu).and_then(|()| no_fallback(gpu)).and_then(|()| {
@@ -40,13 +40,9 @@ pub fn run(gpu: &Gpu) -> Outcome {
             same(stats.deferred_items - before.deferred_items, expected, "items left to the CPU")
         });
         outcome.map_err(|error| format!("{name}: {error}"))?;
-        writeln!(stdout(), "ok  {name}")?;
+        recorder.passed(name)?;
     }
     Ok(())
-}
-
-pub fn same<T: PartialEq>(got: T, expected: T, what: &str) -> Outcome {
-    if got == expected { Ok(()) } else { Err(format!("wrong {what}").into()) }
 }
 
 /// The device and the CPU must both find the same `count` hits.
@@ -104,6 +100,20 @@ fn scan_keys(gpu: &Gpu) -> Outcome {
         table.push(&tweak, &wallets.iter().map(|w| payment(w, &tweak, 0)).collect::<Vec<_>>());
     }
     scan(gpu, &wallets.iter().collect::<Vec<_>>(), &table.rows(2, true, false), 2 * wallets.len())
+}
+
+/// Rows on either side of the width from which the kernels bisect.
+fn scan_wide_rows(gpu: &Gpu) -> Outcome {
+    let keys = wallet(0, 2);
+    let mut table = Table::new();
+    for (row, tweak) in points("tweak", 40).iter().enumerate() {
+        let mut outputs: Vec<_> = (0..10 + row).map(|i| bytes("output", i)).collect();
+        if row % 4 > 0 {
+            outputs[row] = payment(&keys, tweak, row % 3);
+        }
+        table.push(tweak, &outputs);
+    }
+    scan(gpu, &[&keys], &table.rows(40, false, true), 30)
 }
 
 fn scan_labels(gpu: &Gpu) -> Outcome {
