@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use koblitz::silent_payments::{Outputs, Rows, Tweaks};
+use koblitz::silent_payments::{Outputs, OutputsBuf, RowsBuf, Tweaks, TweaksBuf};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Hash256, Result};
+use crate::Hash256;
+
+const OTHER_FORM: &str = "this crate puts no other form into a batch";
 
 /// A block that a source has read, whether or not it gave any rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,28 +69,11 @@ impl Output {
     }
 }
 
-/// Unvalidated tweaks: the engine checks them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum TweakColumn {
-    Compressed(Vec<[u8; 33]>),
-    /// x, then y, each little-endian.
-    Raw(Vec<[u8; 64]>),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum OutputColumn {
-    Keys(Vec<[u8; 32]>),
-    /// The first eight bytes of each key, big-endian.
-    Prefixes(Vec<u64>),
-}
-
 /// Consecutive tweak rows, one for each transaction that can hold a silent payment.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Batch {
-    pub(crate) tweaks: TweakColumn,
-    /// Row `i` has the outputs `offsets[i]..offsets[i + 1]`.
-    pub(crate) offsets: Vec<u32>,
-    pub(crate) outputs: OutputColumn,
+    /// The tweaks and outputs, as a matcher takes them. The engine checks the tweaks.
+    pub(crate) lean: RowsBuf,
     /// One for each row. Empty in a lean batch: see `Columns` in `reader.rs`.
     pub(crate) txids: Vec<Hash256>,
     /// One for each row. A lean batch may have none.
@@ -101,34 +86,16 @@ pub struct Batch {
     pub(crate) blocks: Vec<BlockInfo>,
 }
 
-impl Default for Batch {
-    fn default() -> Self {
-        Self::from_columns(TweakColumn::Compressed(vec![]), vec![0], OutputColumn::Keys(vec![]))
-    }
-}
-
 impl Batch {
     /// An empty batch.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// A lean batch. Fill in the other columns to make it a full one.
-    pub(crate) fn from_columns(
-        tweaks: TweakColumn,
-        offsets: Vec<u32>,
-        outputs: OutputColumn,
-    ) -> Self {
-        Self {
-            tweaks,
-            offsets,
-            outputs,
-            txids: vec![],
-            heights: vec![],
-            vouts: vec![],
-            values: vec![],
-            blocks: vec![],
-        }
+    /// A lean batch of columns that fit each other. Fill in the others to make it a full one.
+    pub(crate) fn from_columns(tweaks: TweaksBuf, offsets: Vec<u32>, outputs: OutputsBuf) -> Self {
+        let lean = RowsBuf::from_columns(tweaks, offsets, outputs).expect("the columns fit");
+        Self { lean, ..Self::default() }
     }
 
     /// Appends a row. The tweak is a compressed point, which is checked when it is used.
@@ -142,59 +109,38 @@ impl Batch {
         tweak: [u8; 33],
         outputs: impl IntoIterator<Item = Output>,
     ) {
+        self.push_encoded(txid, height, &tweak, outputs);
+    }
+
+    /// As [`push`](Self::push), for a tweak in either form.
+    pub(crate) fn push_encoded(
+        &mut self,
+        txid: Hash256,
+        height: Option<u32>,
+        tweak: &[u8],
+        outputs: impl IntoIterator<Item = Output>,
+    ) {
         self.blocks.clear();
-        match &mut self.tweaks {
-            TweakColumn::Compressed(tweaks) => tweaks.push(tweak),
-            TweakColumn::Raw(_) => {
-                let tweaks = self.rows().map(Row::tweak).chain([tweak]).collect();
-                self.tweaks = TweakColumn::Compressed(tweaks);
+        if self.has_keys() {
+            let mut keys = vec![];
+            for output in outputs {
+                keys.push(output.key);
+                self.vouts.push(output.vout);
+                self.values.push(output.value);
             }
+            self.lean.push(tweak, Outputs::Keys(&keys));
+        } else {
+            let prefixes: Vec<_> = outputs.into_iter().map(|output| prefix(&output.key)).collect();
+            self.lean.push(tweak, Outputs::Prefixes(&prefixes));
         }
-        let end = match &mut self.outputs {
-            OutputColumn::Keys(keys) => {
-                for output in outputs {
-                    keys.push(output.key);
-                    self.vouts.push(output.vout);
-                    self.values.push(output.value);
-                }
-                keys.len()
-            }
-            OutputColumn::Prefixes(prefixes) => {
-                prefixes.extend(outputs.into_iter().map(|output| prefix(&output.key)));
-                prefixes.len()
-            }
-        };
-        self.offsets.push(u32::try_from(end).expect("under 2^32 outputs in a batch"));
         self.txids.push(txid);
         self.heights.push(height);
     }
 
     /// Copies `rows` of `from`, lean or not, to the end. `self` is empty or has the same form.
     pub(crate) fn append(&mut self, from: &Self, rows: Range<usize>) {
-        use OutputColumn::{Keys, Prefixes};
-        use TweakColumn::{Compressed, Raw};
-
-        let outputs = from.offsets[rows.start] as usize..from.offsets[rows.end] as usize;
-        let (old_start, new_start) = (from.offsets[rows.start], self.offsets[self.len()]);
-        let was_empty = self.is_empty();
-        match (&mut self.tweaks, &from.tweaks) {
-            (Raw(to), Raw(from)) => to.extend_from_slice(&from[rows.clone()]),
-            (Compressed(to), Compressed(from)) => to.extend_from_slice(&from[rows.clone()]),
-            _ if !was_empty => unreachable!("two forms of tweak in one batch"),
-            (to, Raw(from)) => *to = Raw(from[rows.clone()].to_vec()),
-            (to, Compressed(from)) => *to = Compressed(from[rows.clone()].to_vec()),
-        }
-        match (&mut self.outputs, &from.outputs) {
-            (Keys(to), Keys(from)) => to.extend_from_slice(&from[outputs.clone()]),
-            (Prefixes(to), Prefixes(from)) => to.extend_from_slice(&from[outputs.clone()]),
-            // Parquet does not tell the form of a row group without outputs.
-            _ if outputs.is_empty() && !was_empty => {}
-            _ if new_start > 0 => unreachable!("two forms of output in one batch"),
-            (to, Keys(from)) => *to = Keys(from[outputs.clone()].to_vec()),
-            (to, Prefixes(from)) => *to = Prefixes(from[outputs.clone()].to_vec()),
-        }
-        let ends = &from.offsets[rows.start + 1..=rows.end];
-        self.offsets.extend(ends.iter().map(|end| end - old_start + new_start));
+        let outputs = from.span(rows.clone());
+        self.lean.extend(&from.lean.as_rows().slice(rows.clone()));
         self.heights.extend_from_slice(from.heights.get(rows.clone()).unwrap_or_default());
         if !from.is_lean() {
             self.txids.extend_from_slice(&from.txids[rows]);
@@ -203,6 +149,12 @@ impl Batch {
                 self.values.extend_from_slice(&from.values[outputs]);
             }
         }
+    }
+
+    /// Replaces the tweaks with as many others.
+    pub(crate) fn set_tweaks(&mut self, tweaks: TweaksBuf) {
+        let (_, offsets, outputs) = std::mem::take(&mut self.lean).into_columns();
+        self.lean = Self::from_columns(tweaks, offsets, outputs).lean;
     }
 
     /// The rows with these ascending numbers.
@@ -214,12 +166,30 @@ impl Batch {
 
     /// Whether the outputs are whole keys.
     pub(crate) fn has_keys(&self) -> bool {
-        matches!(self.outputs, OutputColumn::Keys(_))
+        matches!(self.outputs(), Outputs::Keys(_))
+    }
+
+    pub(crate) fn tweaks(&self) -> Tweaks<'_> {
+        self.lean.as_rows().columns().0
+    }
+
+    /// Row `i` has the outputs `offsets[i]..offsets[i + 1]`.
+    pub(crate) fn offsets(&self) -> &[u32] {
+        self.lean.as_rows().columns().1
+    }
+
+    pub(crate) fn outputs(&self) -> Outputs<'_> {
+        self.lean.as_rows().columns().2
+    }
+
+    /// The positions of these rows' outputs.
+    fn span(&self, rows: Range<usize>) -> Range<usize> {
+        self.offsets()[rows.start] as usize..self.offsets()[rows.end] as usize
     }
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.offsets.len() - 1
+        self.lean.len()
     }
 
     /// Whether there are no rows.
@@ -239,23 +209,6 @@ impl Batch {
     /// Whether only the tweaks and outputs were read.
     pub(crate) fn is_lean(&self) -> bool {
         self.txids.len() != self.len()
-    }
-
-    pub(crate) fn engine_tweaks(&self) -> Tweaks<'_> {
-        match &self.tweaks {
-            TweakColumn::Compressed(tweaks) => Tweaks::Compressed(tweaks),
-            TweakColumn::Raw(tweaks) => Tweaks::Raw(tweaks),
-        }
-    }
-
-    /// The view that a matcher takes.
-    pub(crate) fn engine_rows(&self) -> Result<Rows<'_>> {
-        let outputs = match &self.outputs {
-            OutputColumn::Keys(keys) => Outputs::Keys(keys),
-            OutputColumn::Prefixes(prefixes) => Outputs::Prefixes(prefixes),
-        };
-        Rows::new(self.engine_tweaks(), &self.offsets, outputs)
-            .map_err(|error| Error::new(ErrorKind::Malformed, error))
     }
 }
 
@@ -279,15 +232,16 @@ impl<'a> Row<'a> {
 
     /// The tweak, compressed.
     pub fn tweak(self) -> [u8; 33] {
-        match &self.batch.tweaks {
-            TweakColumn::Compressed(tweaks) => tweaks[self.index],
-            TweakColumn::Raw(tweaks) => {
+        match self.batch.tweaks() {
+            Tweaks::Compressed(tweaks) => tweaks[self.index],
+            Tweaks::Raw(tweaks) => {
                 let raw = &tweaks[self.index];
                 let mut tweak = [2 | (raw[32] & 1); 33];
                 tweak[1..].copy_from_slice(&raw[..32]);
                 tweak[1..].reverse();
                 tweak
             }
+            _ => unreachable!("{OTHER_FORM}"),
         }
     }
 
@@ -300,21 +254,19 @@ impl<'a> Row<'a> {
 
     /// The first eight bytes of each taproot output's key, read as a big-endian number.
     pub fn prefixes(self) -> impl ExactSizeIterator<Item = u64> + 'a {
-        self.span().map(move |i| match &self.batch.outputs {
-            OutputColumn::Keys(keys) => prefix(&keys[i]),
-            OutputColumn::Prefixes(prefixes) => prefixes[i],
+        self.span().map(move |i| match self.batch.outputs() {
+            Outputs::Keys(keys) => prefix(&keys[i]),
+            Outputs::Prefixes(prefixes) => prefixes[i],
+            _ => unreachable!("{OTHER_FORM}"),
         })
     }
 
     pub(crate) fn keys(self) -> Option<&'a [[u8; 32]]> {
-        match &self.batch.outputs {
-            OutputColumn::Keys(keys) => Some(&keys[self.span()]),
-            OutputColumn::Prefixes(_) => None,
-        }
+        self.batch.lean.as_rows().keys(self.index)
     }
 
     fn span(self) -> Range<usize> {
-        self.batch.offsets[self.index] as usize..self.batch.offsets[self.index + 1] as usize
+        self.batch.span(self.index..self.index + 1)
     }
 }
 

@@ -97,10 +97,7 @@ impl Job {
         mut each: impl FnMut(&Batch, Progress) -> Result<()>,
     ) -> Result<Summary> {
         let validate = |unit: &mut dyn Unit, batch: Batch| {
-            batch
-                .engine_tweaks()
-                .validate(self.backend)
-                .map_err(|error| engine_fault(unit, error))?;
+            batch.tweaks().validate(self.backend).map_err(|error| engine_fault(unit, error))?;
             Ok(batch)
         };
         let (request, read) = (self.request(UNIT_ROWS), self.read(Columns::All));

@@ -114,7 +114,7 @@ impl<'a> Search<'a> {
 
     /// The payments in the batch that `unit` gave.
     pub fn find(&self, unit: &mut dyn Unit, batch: &Batch) -> Result<Vec<Found>> {
-        let rows = batch.engine_rows()?;
+        let rows = batch.lean.as_rows();
         let mut hits = vec![];
         for (pass, keys) in self.keys.chunks(WALLETS_PER_PASS).enumerate() {
             self.job.cancel.check()?;
@@ -189,11 +189,10 @@ pub(crate) fn payments(
 mod tests {
     use std::sync::Arc;
 
-    use koblitz::silent_payments::{Rows, ScanError};
+    use koblitz::silent_payments::{OutputsBuf, Rows, RowsBuf, ScanError};
 
     use super::*;
     use crate::ErrorKind;
-    use crate::batch::OutputColumn;
 
     const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/regtest");
 
@@ -233,7 +232,9 @@ mod tests {
 
         let mut batches = batches();
         for batch in &mut batches {
-            batch.outputs = OutputColumn::Prefixes(batch.rows().flat_map(Row::prefixes).collect());
+            let prefixes = OutputsBuf::Prefixes(batch.rows().flat_map(Row::prefixes).collect());
+            let (tweaks, offsets, _) = batch.lean.clone().into_columns();
+            batch.lean = RowsBuf::from_columns(tweaks, offsets, prefixes).unwrap();
         }
         let (found, summary) = scan(Job::new(), batches, &[wallet()]).unwrap();
         assert_eq!((found.len(), summary.prefix_rows), (31, 33));

@@ -62,7 +62,7 @@ pub fn scan(chunk: &Chunk) -> Result<Values> {
         for ((row, (_, outputs)), tweak) in rows.into_iter().zip(tweaks) {
             let Some(tweak) = tweak else { continue };
             results[row] = Some(false);
-            batch.push(row, &Tweaks::raw(&tweak), outputs.iter().flatten());
+            batch.push(row, &Tweaks::raw(&tweak), outputs.iter().flatten())?;
         }
         for row in batch.find(&Scanner::default(), &keys)? {
             results[row] = Some(true);

@@ -67,7 +67,7 @@ impl ffi::Worker for Worker {
                 continue;
             };
             let height = height.try_into().map_err(|_| "a height does not fit into an INTEGER")?;
-            self.batch.push(self.waiting.len(), tweak, outputs.iter().flatten());
+            self.batch.push(self.waiting.len(), tweak, outputs.iter().flatten())?;
             let bounds = [&[], txid, tweak].map(|bytes| {
                 self.bytes.extend_from_slice(bytes);
                 self.bytes.len()

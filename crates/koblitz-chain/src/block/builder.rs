@@ -8,7 +8,7 @@ use koblitz::Backend;
 use koblitz::silent_payments::{TweakBatch, Tweaks};
 
 use super::visit::{Transaction, Visitor};
-use crate::batch::{TweakColumn, prefix};
+use crate::batch::prefix;
 use crate::{BlockInfo, Changes, Hash256, OtherOutput, OutPoint, Output, Spend};
 
 /// Gathers transactions into one [`Changes`].
@@ -74,17 +74,13 @@ impl ChangeBuilder {
 
     pub fn finish(self, backend: Backend) -> Changes {
         let mut tweaks = self.tweaks.compute(backend).into_iter();
-        // With y at hand, neither a scan nor an index has to take a square root to find it again.
-        let mut raw = vec![];
         let mut changes = Changes { spends: self.spends, ..Changes::default() };
         for Pending { txid, height, is_coinbase, known, outputs } in self.pending {
             let outputs = self.outputs[outputs].iter().copied();
             let computed = || Some(Tweaks::raw(&tweaks.next()?.ok()?));
             match if is_coinbase { None } else { known.or_else(computed) } {
-                Some(tweak) => {
-                    raw.push(tweak);
-                    changes.rows.push(txid, height, [0; 33], outputs); // `raw` replaces these tweaks.
-                }
+                // With y at hand, neither a scan nor an index has to take a square root for it.
+                Some(tweak) => changes.rows.push_encoded(txid, height, &tweak, outputs),
                 _ if self.rows_only => {}
                 _ => changes.others.extend(outputs.map(|output| OtherOutput {
                     outpoint: OutPoint { txid, vout: output.vout.expect("parsed") },
@@ -95,7 +91,6 @@ impl ChangeBuilder {
                 })),
             }
         }
-        changes.rows.tweaks = TweakColumn::Raw(raw);
         changes.rows.blocks = self.blocks;
         changes
     }

@@ -143,7 +143,7 @@ impl BlockReader {
                 let batch = held.group(group, |file| file.0.read_group(group, Columns::All))?;
                 let rows = within(&batch.heights, |&height| height, &heights);
                 if all.rows.is_empty() {
-                    all.first_output = start + batch.offsets[rows.start];
+                    all.first_output = start + batch.offsets()[rows.start];
                 }
                 all.rows.append(batch, rows);
             }

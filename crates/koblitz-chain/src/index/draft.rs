@@ -243,7 +243,7 @@ impl Draft {
                     let batch = file.read_group(group, Columns::All)?;
                     let rows = batch.heights.partition_point(|&h| h <= Some(last));
                     open.push(&batch, 0..rows)?;
-                    outputs += batch.offsets[rows];
+                    outputs += batch.offsets()[rows];
                 }
             }
             if let Some((to, from)) = open.ledger.as_mut().zip(segment.ledger.as_ref()) {

@@ -149,7 +149,7 @@ impl<'a> RunFile<'a> {
     /// Entries that are followed by their checksum.
     fn checked(&mut self, start: u64, entries: usize) -> Result<Vec<u8>> {
         let length = entries * ENTRY_BYTES;
-        let bytes = read_at(&mut self.file, start, length as u64 + 4);
+        let bytes = read_at(&self.file, start, length as u64 + 4);
         let mut bytes = bytes.map_err(|error| error.in_file(&self.name))?;
         if bytes[length..] != crc32fast::hash(&bytes[..length]).to_le_bytes() {
             return Err(damaged("its checksum does not match").in_file(&self.name));

@@ -12,6 +12,7 @@ mod ledger;
 mod lookup;
 mod manifest;
 mod mentions;
+mod open_files;
 mod parquet;
 mod sieve;
 mod snapshot;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::folder::Folder;
 use super::manifest::{Anchor, Manifest, Segment};
+use super::open_files::OpenFiles;
 use super::parquet::{RowFile, Units};
 use crate::block::Header;
 use crate::reader::{Plan, Reader, Request, SourceKind, Unit};
@@ -22,20 +23,26 @@ const RECHECK: u32 = 100;
 #[derive(Clone, Debug)]
 pub struct Index {
     pub(super) folder: Folder,
+    /// It never changes, or `open_files` would be of another.
     pub(super) manifest: Arc<Manifest>,
+    open_files: Arc<OpenFiles>,
 }
 
 impl Index {
     /// Opens the index in `dir` as it stands. This takes no lock and writes nothing.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         let folder = Folder::new(dir.as_ref());
-        Ok(Self { manifest: Arc::new(folder.read_manifest()?), folder })
+        let manifest = folder.read_manifest()?;
+        Ok(Self::new(folder, manifest))
     }
 
     /// Opens the snapshot of the index in `dir` that [`pin`](Self::pin) described.
     pub fn open_pinned(dir: impl AsRef<Path>, pin: &str) -> Result<Self> {
-        let manifest = Arc::new(Manifest::parse(pin.as_bytes())?);
-        Ok(Self { folder: Folder::new(dir.as_ref()), manifest })
+        Ok(Self::new(Folder::new(dir.as_ref()), Manifest::parse(pin.as_bytes())?))
+    }
+
+    pub(super) fn new(folder: Folder, manifest: Manifest) -> Self {
+        Self { folder, manifest: Arc::new(manifest), open_files: Arc::default() }
     }
 
     /// This snapshot as text, with which another process can read the same rows.
@@ -173,6 +180,11 @@ impl Index {
     pub(super) fn open_rows(&self, segment: &Segment) -> Result<RowFile> {
         RowFile::of_segment(&self.folder, segment)
     }
+
+    /// As `open_rows`, but it may be open already.
+    pub(super) fn shared_rows(&self, segment: &Segment) -> Result<Arc<RowFile>> {
+        self.open_files.get(&self.folder, segment)
+    }
 }
 
 impl Reader for Index {
@@ -220,14 +232,14 @@ impl Reader for Index {
         let mut weight = 0;
         for segment in &segments {
             let whole = heights.contains(&segment.first) && heights.contains(&segment.last);
-            weight += if whole { segment.rows } else { units.weight(&self.open_rows(segment)?) };
+            weight += if whole { segment.rows } else { units.weight(&*self.shared_rows(segment)?) };
         }
         units.unit_rows = request.share(weight);
         // Files are opened one by one, so that memory does not grow with the index.
         let index = self.clone();
         let units = segments.into_iter().flat_map(move |segment| {
-            let (units, error) = match index.open_rows(&segment) {
-                Ok(file) => (Some(units.of(Arc::new(file))), None),
+            let (units, error) = match index.shared_rows(&segment) {
+                Ok(file) => (Some(units.of(file)), None),
                 Err(error) => (None, Some(Err::<Box<dyn Unit>, _>(error))),
             };
             units.into_iter().flatten().map(Ok).chain(error)

@@ -54,7 +54,7 @@ pub struct RowFilter<'a> {
 impl RowFilter<'_> {
     /// For each row, whether one of its outputs counts. `first_output` numbers the first of all.
     pub fn keeps(&self, rows: &Batch, first_output: u32) -> Vec<bool> {
-        self.keeps_lists(&rows.offsets, &rows.values, first_output)
+        self.keeps_lists(rows.offsets(), &rows.values, first_output)
     }
 
     /// An output whose value is unknown is no dust.
@@ -119,7 +119,7 @@ pub(super) fn write(mut file: Staged, numbers: &[u32], first: u32, last: u32) ->
 fn read_bitmap(folder: &Folder, spent: &SpentFile) -> Result<RoaringBitmap> {
     let read = || {
         let length = spent.bitmap_bytes.min(spent.file.bytes);
-        let bytes = read_at(&mut folder.open(&spent.file)?, 0, length)?;
+        let bytes = read_at(&folder.open(&spent.file)?, 0, length)?;
         if crc32fast::hash(&bytes) != spent.bitmap_crc32 {
             return Err(damaged("its checksum does not match"));
         }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use koblitz::silent_payments::Tweaks;
+
 use super::manifest::Segment;
 use super::parquet::with_raw_tweaks;
 use super::update::UNIT_ROWS;
 use super::{IndexEvent, IndexWriter};
-use crate::batch::TweakColumn;
 use crate::block::ChangeBuilder;
 use crate::reader::{Columns, Request, Unit};
 use crate::summary::Seen;
@@ -134,8 +135,8 @@ impl IndexWriter {
         let mut known = HashMap::with_capacity(segment.rows as usize);
         for group in 0..file.groups() {
             let batch = file.read_group(group, Columns::All)?;
-            if let TweakColumn::Raw(tweaks) = batch.tweaks {
-                known.extend(batch.txids.into_iter().zip(tweaks));
+            if let Tweaks::Raw(tweaks) = batch.tweaks() {
+                known.extend(batch.txids.iter().copied().zip(tweaks.iter().copied()));
             }
         }
         Ok(known)

@@ -83,8 +83,8 @@ impl Index {
                 return Err(fault("its heights are out of order or out of range"));
             }
             floor = highest;
-            outputs += batch.offsets[batch.len()];
-            let points = batch.engine_tweaks().validate(job.backend);
+            outputs += batch.offsets()[batch.len()];
+            let points = batch.tweaks().validate(job.backend);
             points.map_err(|_| fault("a tweak is not a point on the curve"))?;
         }
         match &segment.ledger {

@@ -1,7 +1,6 @@
 //! The one writer of an index: its lock, its commits and its recovery.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::Index;
 use super::draft::{Draft, Sizes};
@@ -139,7 +138,7 @@ impl IndexWriter {
 
     fn replace(&mut self, draft: &Draft) -> Result<()> {
         self.index.folder.commit(&self.index.manifest, &draft.manifest)?;
-        self.index.manifest = Arc::new(draft.manifest.clone());
+        self.index = Index::new(self.index.folder.clone(), draft.manifest.clone());
         Ok(())
     }
 }

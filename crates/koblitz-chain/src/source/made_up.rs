@@ -6,7 +6,7 @@ use std::sync::Arc;
 use koblitz::silent_payments::Tweaks;
 use koblitz::{Backend, PublicKey};
 
-use crate::batch::{TweakColumn, prefix};
+use crate::batch::prefix;
 use crate::block::Header;
 use crate::reader::{Plan, Read, Reader, Request, Unit};
 use crate::{
@@ -87,7 +87,6 @@ impl Block {
         let Self(block, transactions) = self;
         let height = Some(block.height);
         let mut changes = Changes::default();
-        let mut tweaks = vec![];
         for tx in if block.height == 0 { vec![] } else { transactions(block.height) } {
             let MadeUpTransaction { txid, is_coinbase, .. } = tx;
             for (outpoint, key) in tx.spends {
@@ -98,8 +97,7 @@ impl Block {
             let outputs = (0..).zip(tx.outputs);
             if let Some(tweak) = tweak {
                 let output = |(vout, (key, value))| Output::new(key, Some(vout), Some(value));
-                changes.rows.push(txid, height, [0; 33], outputs.map(output));
-                tweaks.push(Tweaks::raw(&tweak));
+                changes.rows.push_encoded(txid, height, &Tweaks::raw(&tweak), outputs.map(output));
             } else {
                 changes.others.extend(outputs.map(|(vout, (key, value))| {
                     let outpoint = OutPoint { txid, vout };
@@ -107,7 +105,6 @@ impl Block {
                 }));
             }
         }
-        changes.rows.tweaks = TweakColumn::Raw(tweaks);
         changes.rows.blocks = vec![*block];
         changes
     }

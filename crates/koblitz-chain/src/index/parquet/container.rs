@@ -1,10 +1,10 @@
 //! A Parquet file of any schema: its footer, and the checked bytes of its column chunks.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io;
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use parquet::basic::Encoding;
@@ -28,7 +28,7 @@ const MAX_CHUNK_BYTES: i64 = 1 << 30;
 
 pub(in crate::index) struct Container {
     name: String,
-    file: Mutex<File>,
+    file: File,
     bytes: u64,
     pub(super) metadata: ParquetMetaData,
     checksums: Option<Checksums>,
@@ -45,10 +45,10 @@ impl Container {
         Ok(this)
     }
 
-    pub(super) fn open(mut file: File, name: String, footer_crc32: Option<u32>) -> Result<Self> {
-        let mut read = || {
+    pub(super) fn open(file: File, name: String, footer_crc32: Option<u32>) -> Result<Self> {
+        let read = || {
             let bytes = file.metadata()?.len();
-            let footer = read_footer(&mut file, bytes)?;
+            let footer = read_footer(&file, bytes)?;
             if footer_crc32.is_some_and(|expected| crc32fast::hash(&footer) != expected) {
                 return Err(damaged("the footer's checksum does not match"));
             }
@@ -58,7 +58,7 @@ impl Container {
             Ok((bytes, checksums(&metadata), metadata))
         };
         let (bytes, checksums, metadata) = read().map_err(|error| error.in_file(&name))?;
-        Ok(Self { name, file: Mutex::new(file), bytes, metadata, checksums })
+        Ok(Self { name, file, bytes, metadata, checksums })
     }
 
     pub(super) fn name(&self) -> &str {
@@ -85,9 +85,7 @@ impl Container {
         if start.saturating_add(length) > self.bytes {
             return Err(damaged("it lies outside the file"));
         }
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        let bytes = read_at(&mut file, start, length)?;
-        drop(file);
+        let bytes = read_at(&self.file, start, length)?;
         if let Some(Checksums(sums)) = &self.checksums
             && sums[group][column] != crc32fast::hash(&bytes)
         {
@@ -136,16 +134,18 @@ pub(super) fn height_bounds(chunk: &ColumnChunkMetaData) -> Option<RangeInclusiv
     (required || statistics.null_count_opt() == Some(0)).then_some(heights)
 }
 
-pub(in crate::index) fn read_at(file: &mut File, start: u64, length: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(length as usize);
-    file.seek(SeekFrom::Start(start))?;
-    if file.take(length).read_to_end(&mut bytes)? as u64 != length {
-        return Err(damaged("the file has been cut short"));
+/// It relies on no position in the file, so threads that share one do not wait for each other.
+pub(in crate::index) fn read_at(file: &File, start: u64, length: u64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; length as usize];
+    match positioned_io::ReadAt::read_exact_at(file, start, &mut bytes) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            Err(damaged("the file has been cut short"))
+        }
+        outcome => Ok(outcome.map(|()| bytes)?),
     }
-    Ok(bytes)
 }
 
-fn read_footer(file: &mut File, bytes: u64) -> Result<Vec<u8>> {
+fn read_footer(file: &File, bytes: u64) -> Result<Vec<u8>> {
     let cut_short = || damaged("it does not end in a Parquet footer");
     let end = bytes.checked_sub(8).ok_or_else(cut_short)?;
     let [a, b, c, d, b'P', b'A', b'R', b'1'] = read_at(file, end, 8)?[..] else {

@@ -1,11 +1,12 @@
 //! Turns a row group's columns into a batch.
 
 use koblitz::PublicKey;
+use koblitz::silent_payments::{OutputsBuf, TweaksBuf};
 
 use super::Field;
 use super::column::{Cells, Column};
 use super::file::RowFile;
-use crate::batch::{OutputColumn, TweakColumn, prefix};
+use crate::batch::prefix;
 use crate::reader::Columns;
 use crate::{Batch, Error, Hash256, Result};
 
@@ -15,6 +16,11 @@ type Lists<T> = (Vec<u32>, Vec<T>);
 impl RowFile {
     /// Reads a row group. Only [`Columns::All`] gives a full batch.
     pub fn read_group(&self, group: usize, columns: Columns) -> Result<Batch> {
+        if self.reads_whole(columns) {
+            let mut batch = Batch::new();
+            self.append_whole(group, &mut batch.lean)?;
+            return Ok(batch);
+        }
         let column = |field| Column { file: self, group, field };
         let mut batch = read(self.group_rows(group), columns, column)?;
         // Without a manifest, only the rows can tell a scan's summary which heights it covered.
@@ -53,7 +59,7 @@ pub(super) fn read<C: Cells>(
 ) -> Result<Batch> {
     let (offsets, prefixes) = prefixes(column(Field::Prefixes), rows)?;
     let outputs = match columns {
-        Columns::Prefixes => OutputColumn::Prefixes(prefixes),
+        Columns::Prefixes => OutputsBuf::Prefixes(prefixes),
         _ => keys(column(Field::Keys), &offsets, prefixes)?,
     };
     let mut batch = Batch::from_columns(tweaks(column(Field::Tweak), rows)?, offsets, outputs);
@@ -66,8 +72,8 @@ pub(super) fn read<C: Cells>(
     })?;
     batch.heights = heights(column(Field::Height), rows)?;
     if batch.has_keys() {
-        batch.vouts = per_output(column(Field::Indexes), &batch.offsets)?;
-        batch.values = per_output(column(Field::Values), &batch.offsets)?;
+        batch.vouts = per_output(column(Field::Indexes), batch.offsets())?;
+        batch.values = per_output(column(Field::Values), batch.offsets())?;
     }
     Ok(batch)
 }
@@ -106,7 +112,7 @@ fn lists<T>(
     Ok((offsets, elements))
 }
 
-fn tweaks(column: impl Cells, rows: usize) -> Result<TweakColumn> {
+fn tweaks(column: impl Cells, rows: usize) -> Result<TweaksBuf> {
     let (mut raw, mut compressed) = (Vec::with_capacity(rows), vec![]);
     // Rows of 33 bytes, for a file that mixes the two forms.
     let mut short_rows = vec![];
@@ -122,10 +128,10 @@ fn tweaks(column: impl Cells, rows: usize) -> Result<TweakColumn> {
         Ok(())
     })?;
     if raw.is_empty() {
-        return Ok(TweakColumn::Compressed(compressed));
+        return Ok(TweaksBuf::Compressed(compressed));
     }
     if compressed.is_empty() {
-        return Ok(TweakColumn::Raw(raw));
+        return Ok(TweaksBuf::Raw(raw));
     }
     let (mut raw, mut compressed) = (raw.iter(), short_rows.into_iter().zip(compressed).peekable());
     let mixed = (0..rows).map(|row| match compressed.next_if(|&(short, _)| short == row) {
@@ -135,7 +141,7 @@ fn tweaks(column: impl Cells, rows: usize) -> Result<TweakColumn> {
             column.at_row(row, error)
         }),
     });
-    mixed.collect::<Result<_>>().map(TweakColumn::Compressed)
+    mixed.collect::<Result<_>>().map(TweaksBuf::Compressed)
 }
 
 fn compress(raw: &[u8; 64]) -> Option<[u8; 33]> {
@@ -146,7 +152,7 @@ fn compress(raw: &[u8; 64]) -> Option<[u8; 33]> {
 }
 
 /// Whole keys if every row has them, and else the prefixes.
-fn keys(column: impl Cells, offsets: &[u32], prefixes: Vec<u64>) -> Result<OutputColumn> {
+fn keys(column: impl Cells, offsets: &[u32], prefixes: Vec<u64>) -> Result<OutputsBuf> {
     let (key_offsets, keys) = lists(offsets.len() - 1, |push| {
         column.blobs(|row, key| sized(key).map(|key| push(row, key)))
     })?;
@@ -160,7 +166,7 @@ fn keys(column: impl Cells, offsets: &[u32], prefixes: Vec<u64>) -> Result<Outpu
         return Err(column.at_row(row, error));
     }
     let is_whole = key_offsets == offsets && column.exists();
-    Ok(if is_whole { OutputColumn::Keys(keys) } else { OutputColumn::Prefixes(prefixes) })
+    Ok(if is_whole { OutputsBuf::Keys(keys) } else { OutputsBuf::Prefixes(prefixes) })
 }
 
 /// A list column with an entry for each output. A null list means that they are all unknown.

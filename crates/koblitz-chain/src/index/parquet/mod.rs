@@ -9,6 +9,7 @@ mod group;
 mod lone;
 pub mod memory;
 mod units;
+mod whole;
 mod write;
 
 pub(super) use container::read_at;

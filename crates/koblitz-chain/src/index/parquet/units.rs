@@ -6,6 +6,8 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
+use koblitz::silent_payments::{OutputsBuf, TweaksBuf};
+
 use super::RowFile;
 use crate::reader::{Columns, Read, Unit};
 use crate::{Batch, Error, Result};
@@ -123,6 +125,14 @@ impl Piece {
     }
 }
 
+/// An empty batch that takes so many of an index's usual rows without moving.
+fn with_room(rows: usize) -> Batch {
+    let mut offsets = Vec::with_capacity(rows + 1);
+    offsets.push(0);
+    let tweaks = TweaksBuf::Raw(Vec::with_capacity(rows));
+    Batch::from_columns(tweaks, offsets, OutputsBuf::Prefixes(Vec::with_capacity(3 * rows)))
+}
+
 struct Portion {
     /// After `read`, exactly the rows of the batch that it gave.
     pieces: Vec<Piece>,
@@ -153,8 +163,17 @@ impl Unit for Portion {
             piece.filter(&mut self.pieces)?;
         }
         let mut batch = Batch::new();
-        for piece in &self.pieces {
-            batch.append(piece.group.batch(read.columns)?, piece.rows.clone());
+        for Piece { group, rows } in &self.pieces {
+            let reads_whole = group.file.reads_whole(read.columns);
+            if reads_whole && batch.is_empty() {
+                batch = with_room(self.weight as usize);
+            }
+            // No other unit needs a group that is all ours, so it need not be kept.
+            if reads_whole && rows.len() == group.file.group_rows(group.index) {
+                group.file.append_whole(group.index, &mut batch.lean)?;
+            } else {
+                batch.append(group.batch(read.columns)?, rows.clone());
+            }
         }
         Ok(batch)
     }

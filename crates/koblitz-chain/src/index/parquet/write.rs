@@ -4,14 +4,13 @@ use std::mem::take;
 use std::ops::Range;
 
 use koblitz::Backend;
-use koblitz::silent_payments::Tweaks;
+use koblitz::silent_payments::{Outputs, Tweaks, TweaksBuf};
 use parquet::basic::Encoding;
 use parquet::data_type::{ByteArrayType, FixedLenByteArrayType, Int32Type, Int64Type};
 use parquet::errors::ParquetError;
 
 use super::encoder::{Encoder, GroupWriter, Levels, blobs, column, properties};
 use super::{Field, SCHEMA};
-use crate::batch::{OutputColumn, TweakColumn};
 use crate::index::folder::Staged;
 use crate::index::manifest::Segment;
 use crate::job::engine_fault;
@@ -27,8 +26,8 @@ pub(in crate::index) fn with_raw_tweaks(
     unit: &dyn Unit,
     backend: Backend,
 ) -> Result<Batch> {
-    let points = batch.engine_tweaks().validate(backend).map_err(|e| engine_fault(unit, e))?;
-    batch.tweaks = TweakColumn::Raw(points.iter().map(Tweaks::raw).collect());
+    let points = batch.tweaks().validate(backend).map_err(|e| engine_fault(unit, e))?;
+    batch.set_tweaks(TweaksBuf::Raw(points.iter().map(Tweaks::raw).collect()));
     let too_large = |output: Output| {
         output.vout > Some(i32::MAX as u32) || output.value > Some(i64::MAX as u64)
     };
@@ -68,7 +67,7 @@ impl RowFileWriter {
         self.prefix_rows += if batch.has_keys() { 0 } else { rows.len() as u64 };
         while !rows.is_empty() {
             if self.group.len() >= self.group_rows
-                || self.group.offsets[self.group.len()] >= GROUP_OUTPUTS
+                || self.group.offsets()[self.group.len()] >= GROUP_OUTPUTS
                 || self.group.has_keys() != batch.has_keys()
             {
                 self.write_group()?;
@@ -107,7 +106,7 @@ impl RowFileWriter {
 }
 
 fn encode(group: &mut GroupWriter, batch: &Batch) -> Result<(), ParquetError> {
-    let TweakColumn::Raw(tweaks) = &batch.tweaks else { unreachable!("see `with_raw_tweaks`") };
+    let Tweaks::Raw(tweaks) = batch.tweaks() else { unreachable!("see `with_raw_tweaks`") };
     let txids: Vec<_> = batch.txids.iter().map(|txid| txid.to_display()).collect();
     let heights: Vec<_> = batch.heights.iter().flatten().map(|h| h.cast_signed()).collect();
     let prefixes: Vec<_> =
@@ -117,7 +116,7 @@ fn encode(group: &mut GroupWriter, batch: &Batch) -> Result<(), ParquetError> {
     column::<FixedLenByteArrayType>(group, &blobs(tweaks.as_flattened(), 64), None)?;
     column::<Int64Type>(group, &prefixes, Some(&Levels::lists(batch, 0, |_| 1)))?;
 
-    let OutputColumn::Keys(keys) = &batch.outputs else {
+    let Outputs::Keys(keys) = batch.outputs() else {
         let nulls = Levels { definition: vec![0; batch.len()], repetition: vec![0; batch.len()] };
         column::<ByteArrayType>(group, &[], Some(&nulls))?;
         column::<Int32Type>(group, &[], Some(&nulls))?;
@@ -137,7 +136,7 @@ impl Levels {
     /// One list for each row, given the definition levels of an empty list and of each output.
     fn lists(batch: &Batch, empty: i16, output: impl Fn(usize) -> i16) -> Self {
         let (mut definition, mut repetition) = (vec![], vec![]);
-        for span in batch.offsets.windows(2) {
+        for span in batch.offsets().windows(2) {
             if span[0] == span[1] {
                 definition.push(empty);
             }

@@ -12,6 +12,7 @@ mod reading;
 mod replay;
 mod spends;
 mod tables;
+mod whole_columns;
 
 use std::collections::HashMap;
 use std::fs;
