@@ -72,7 +72,7 @@ cuda_scan_says() {
 
 # Where the kernels come from, in each order of preference.
 check_cuda_images() {
-    local found="*37 payments*on cuda (2 devices)." driver=LD_LIBRARY_PATH=$SCRATCH/metal
+    local found="*on cuda (2 devices).*37 payments" driver=LD_LIBRARY_PATH=$SCRATCH/metal
     cuda_scan_says "loaded .target sm_70$found" "$driver:$NVRTC_12"
     cuda_scan_says "loaded machine code$found" "$driver:$NVRTC_13" STAND_IN_NO_JIT=1
     cuda_scan_says "JIT_COMPILER_NOT_FOUND), and NVRTC (libnvrtc) is not installed" STAND_IN_NO_JIT=1
@@ -81,13 +81,13 @@ check_cuda_images() {
     cuda_scan_says "no PTX of this version's kernels" "KOBLITZ_CUDA_PTX=$SCRATCH/cuda/source.h"
 }
 
-# A wallet too large for a device's memory costs its own batches, and not the device.
+# A wallet too large for a device's memory is scanned on the CPU, and counts as no driver error.
 check_cuda_memory() {
     local log=$SCRATCH/memory.log
     LD_LIBRARY_PATH=$SCRATCH/metal STAND_IN_MEMORY=4000000 KOBLITZ_GPU_BATCH_ITEMS=16 \
         "$TARGET/debug/koblitz" scan --wallet examples/regtest/wallet.json examples/regtest \
-        --labels 1-200000 --backend cuda >/dev/null 2>"$log"
-    (($(grep -c "no memory free" "$log") > 3)) && ! grep -q "no more work" "$log" || fail "$(cat "$log")"
+        --labels 200000 --backend cuda >/dev/null 2>"$log"
+    grep -q "no memory free" "$log" && grep -q "37 payments" "$log" || fail "$(cat "$log")"
 }
 
 # Without being asked, a scan must leave a GPU alone and only mention it.
