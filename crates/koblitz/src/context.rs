@@ -28,8 +28,9 @@ const SEED: TaggedHash = TaggedHash::new(b"koblitz/blinding");
 /// assert_eq!(context.public_key(&key), key.public_key());
 /// # Ok::<(), koblitz::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct SigningContext {
-    blinding: Blinding,
+    pub(crate) blinding: Blinding,
     /// A hash of every seed so far, so that a weak seed cannot undo a good one.
     chain: Zeroizing<[u8; 32]>,
 }

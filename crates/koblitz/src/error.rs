@@ -51,6 +51,10 @@ pub enum Error {
     UnknownLabel(u32),
     /// A MuSig2 signer is not the one that the nonce was made for, or is not among the keys.
     WrongSigner,
+    /// A taproot output key is not the internal key with its tweak.
+    IncorrectCommitment,
+    /// At least one item of a batch does not verify.
+    IncorrectBatch,
 }
 
 impl fmt::Display for Error {
@@ -58,6 +62,8 @@ impl fmt::Display for Error {
         f.write_str(match self {
             Self::IncorrectSignature => "the signature does not verify",
             Self::IncorrectProof => "the proof does not verify",
+            Self::IncorrectCommitment => "the output key is not the tweaked internal key",
+            Self::IncorrectBatch => "at least one item of the batch does not verify",
             Self::InvalidHex { digits } => return write!(f, "expected {digits} hex digits"),
             Self::InvalidMessage => "a message digest must be 32 bytes long",
             Self::InvalidNonce => "the nonce is malformed or zero",

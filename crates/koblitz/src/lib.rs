@@ -59,6 +59,7 @@ pub mod ecdh;
 pub mod ecdsa;
 pub mod ellswift;
 pub mod hash;
+pub mod hazmat;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;

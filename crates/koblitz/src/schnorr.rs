@@ -20,10 +20,10 @@ use zeroize::Zeroizing;
 use crate::arith::{Affine, Blinding, Fe};
 use crate::hash::TaggedHash;
 use crate::hex::{self, display_as_hex};
-use crate::{Error, Keypair, Point, Scalar, SecretKey, XOnlyPublicKey, bytes, ct};
+use crate::{Error, Keypair, Point, Scalar, SecretKey, XOnlyPublicKey, bytes, ct, keys};
 
 const AUX: TaggedHash = TaggedHash::new(b"BIP0340/aux");
-const NONCE: TaggedHash = TaggedHash::new(b"BIP0340/nonce");
+pub(crate) const NONCE: TaggedHash = TaggedHash::new(b"BIP0340/nonce");
 const CHALLENGE: TaggedHash = TaggedHash::new(b"BIP0340/challenge");
 
 /// Any 64 bytes: as BIP-340 specifies, values out of range are refused by verification.
@@ -138,8 +138,19 @@ pub(crate) fn sign_blinded(
 }
 
 pub(crate) fn nonce(message: &[u8], keypair: &Keypair, aux_rand: &[u8; 32]) -> SecretKey {
-    let masked = keypair.even_secret().masked(&AUX, aux_rand);
-    SecretKey::from_hash(NONCE.hash(&[&*masked, &keypair.public.0.x.to_bytes(), message]))
+    let secret = Zeroizing::new(keypair.even_secret().to_secret_bytes());
+    let public_x = keypair.public.0.x.to_bytes();
+    SecretKey::from_hash(nonce_hash(&NONCE, &secret, &public_x, message, aux_rand))
+}
+
+pub(crate) fn nonce_hash(
+    tag: &TaggedHash,
+    secret: &[u8; 32],
+    public_x: &[u8; 32],
+    message: &[u8],
+    aux_rand: &[u8; 32],
+) -> [u8; 32] {
+    tag.hash(&[&*keys::masked(secret, &AUX, aux_rand), public_x, message])
 }
 
 /// The signature for a nonce k, given k·G.

@@ -23,6 +23,7 @@ pub(crate) mod windows;
 #[cfg(feature = "alloc")]
 pub(crate) use digits::Recoded;
 pub(crate) use field::Fe;
+pub(crate) use multi::sum_on_stack;
 pub use point::Point;
 pub(crate) use point::{Affine, Blinding, mul_x_only};
 pub use scalar::Scalar;

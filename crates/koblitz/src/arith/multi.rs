@@ -79,7 +79,8 @@ fn sum_with_tables(terms: impl Iterator<Item = (Scalar, Point)>) -> Point {
 }
 
 /// Booth's signed digit, from -2^(bits-1) to 2^(bits-1). It needs no carry from lower windows.
-fn booth_digit(scalar: &Scalar, bits: usize, window: usize) -> isize {
+#[inline(always)]
+pub fn booth_digit(scalar: &Scalar, bits: usize, window: usize) -> isize {
     let limb = |index: usize| u128::from(scalar.0.get(index).copied().unwrap_or(0));
     let value = match (window * bits).checked_sub(1) {
         None => limb(0) << 1,
@@ -89,7 +90,8 @@ fn booth_digit(scalar: &Scalar, bits: usize, window: usize) -> isize {
     (value + 1) / 2 - (value >> bits << bits)
 }
 
-/// Pippenger's method.
+/// Pippenger's method. A call of its own, so that short sums do not need its stack.
+#[inline(never)]
 fn sum_with_buckets(terms: impl Iterator<Item = (Scalar, Point)> + Clone, count: usize) -> Point {
     let bits = (count.ilog2() as usize - 2).min(MAX_BUCKET_BITS);
     let mut total = Point::INFINITY;
@@ -112,7 +114,8 @@ fn sum_with_buckets(terms: impl Iterator<Item = (Scalar, Point)> + Clone, count:
     total
 }
 
-pub fn multi_mul_vartime(terms: impl Iterator<Item = (Scalar, Point)> + Clone) -> Point {
+/// Goes through the terms several times.
+pub fn sum_on_stack(terms: impl Iterator<Item = (Scalar, Point)> + Clone) -> Point {
     match terms.clone().count() {
         ..BUCKETS_FROM => sum_with_tables(terms),
         count => sum_with_buckets(terms, count),

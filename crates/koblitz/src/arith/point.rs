@@ -150,13 +150,21 @@ impl Point {
         self.mul_vartime(a).add_generator_terms_vartime(&digits)
     }
 
-    /// The sum of each scalar times its point, for public values only. It allocates nothing, and
-    /// goes through the terms several times.
+    /// The sum of each scalar times its point, for public values only.
+    ///
+    /// With the `alloc` feature, 20 terms or more are copied to the heap and summed on the best back
+    /// end. Otherwise it allocates nothing, and goes through the terms several times.
     pub fn multi_mul_vartime<I>(terms: I) -> Self
     where
         I: IntoIterator<Item = (Scalar, Self), IntoIter: Clone>,
     {
-        multi::multi_mul_vartime(terms.into_iter())
+        let terms = terms.into_iter();
+        #[cfg(feature = "alloc")]
+        if terms.clone().nth(super::batch::LANES_FROM - 1).is_some() {
+            let terms: alloc::vec::Vec<_> = terms.collect();
+            return super::batch::multi_mul_vartime(crate::Backend::best(), &terms);
+        }
+        multi::sum_on_stack(terms)
     }
 
     /// self + other, for public points only.
@@ -192,6 +200,12 @@ impl Point {
     /// The affine form, and whether the point is infinity, which gives (0, 0).
     pub(crate) fn to_affine(self) -> (Affine, Choice) {
         (self.scale_to_affine(self.z().invert()), self.z().is_zero())
+    }
+
+    /// The affine form, if the point is already in it.
+    pub(super) fn as_affine_vartime(&self) -> Option<Affine> {
+        let Xyz { xy: Xy { x, y }, z } = self.0;
+        (z.0 == Fe::ONE.0).then_some(Affine { x: Fe(x.0), y: Fe(y.0) })
     }
 
     pub(crate) fn to_affine_vartime(self) -> Option<Affine> {

@@ -60,10 +60,12 @@ impl Scalar {
     ///
     /// # Errors
     /// [`Error::InvalidScalar`] for n or more.
+    #[inline]
     pub fn from_be_bytes(bytes: [u8; 32]) -> Result<Self, Error> {
-        let (scalar, overflow) = Self::from_bytes_overflowing(&bytes);
+        let value = limbs::from_be_bytes(&bytes);
         // Public: the result says so.
-        if ct::reveal(overflow) { Err(Error::InvalidScalar) } else { Ok(scalar) }
+        let in_range = ct::declassify(limbs::mask(limbs::sub(&value, &N).1)) != 0;
+        if in_range { Ok(Self(value)) } else { Err(Error::InvalidScalar) }
     }
 
     /// Reads 32 big-endian bytes modulo n.
@@ -82,6 +84,15 @@ impl Scalar {
     pub(crate) fn from_bytes_overflowing(bytes: &[u8; 32]) -> (Self, Choice) {
         let (scalar, over) = Self::reduce_once(&limbs::from_be_bytes(bytes), false);
         (scalar, to_choice(over))
+    }
+
+    /// The value, unreduced, and a mask that is set if it lies between 1 and n - 1.
+    #[inline(always)]
+    pub(crate) fn from_bytes_nonzero(bytes: &[u8; 32]) -> (Self, u64) {
+        let value = limbs::from_be_bytes(bytes);
+        // Zero wraps round to the top, so one comparison serves both ends.
+        let below = limbs::sub(&value, &Self::ONE.0).0;
+        (Self(value), limbs::mask(limbs::sub(&below, &Self::MAX.0).1))
     }
 
     /// The value as 32 big-endian bytes.
@@ -115,6 +126,12 @@ impl Scalar {
     #[inline]
     pub(crate) fn is_zero(self) -> Choice {
         self.ct_eq(&Self::ZERO)
+    }
+
+    /// All ones unless the value is zero. It costs less than a `Choice`.
+    #[inline]
+    pub(crate) fn nonzero_mask(self) -> u64 {
+        limbs::mask(self.0.iter().fold(0, |bits, limb| bits | limb) != 0)
     }
 
     /// Whether the value is above (n - 1) / 2.

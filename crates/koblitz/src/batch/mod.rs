@@ -1,8 +1,9 @@
 //! Many independent operations at once, one in each SIMD lane and with shared inversions.
 //!
 //! Each function returns one result per item, in order, and each result is exactly that of the
-//! single call, whatever the other items hold. Nothing is random or probabilistic. Batches of a
-//! few thousand items run fastest. Functions that take secret keys are constant time in them.
+//! single call, whatever the other items hold. Only [`verify_all`] differs: it gives one verdict
+//! for all. Batches of a few thousand items run fastest. Functions that take secret keys are
+//! constant time in them.
 //!
 //! ```
 //! use koblitz::{Backend, Error, Message, SecretKey, batch, ecdsa::HighS};
@@ -20,6 +21,8 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod all;
+mod commitment;
 mod keys;
 mod sign;
 mod verify;
@@ -28,6 +31,8 @@ use alloc::vec::Vec;
 
 use zeroize::Zeroizing;
 
+pub use all::verify_all;
+pub use commitment::{TaprootCommitment, verify_commitments};
 pub use keys::{
     combine, parse_public_keys, parse_x_only_public_keys, public_keys, shared_secret_points,
     shared_secrets,
@@ -36,7 +41,12 @@ pub use sign::{sign_ecdsa, sign_ecdsa_recoverable, sign_schnorr};
 pub use verify::{recover, verify_ecdsa, verify_schnorr};
 
 use crate::arith::{self, Affine, Fe};
-use crate::{Backend, Scalar};
+use crate::{Backend, Point, Scalar};
+
+/// [`Point::multi_mul_vartime`] on this back end, for public values only.
+pub fn multi_mul_vartime(backend: Backend, terms: &[(Scalar, Point)]) -> Point {
+    arith::batch::multi_mul_vartime(backend, terms)
+}
 
 /// Collects secrets in one allocation, so that no copy is left behind by growth.
 fn secret_scalars(scalars: impl ExactSizeIterator<Item = Scalar>) -> Zeroizing<Vec<Scalar>> {

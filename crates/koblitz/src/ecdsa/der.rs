@@ -57,23 +57,57 @@ display_as_hex!(SerializedSignature, deref);
 compare_as_bytes!(SerializedSignature, deref);
 
 #[inline(always)]
-pub(super) fn serialize(pair: &[[u8; 32]; 2]) -> SerializedSignature {
-    let mut der = SerializedSignature { buffer: [0; MAX_LENGTH], length: 2 };
-    for integer in pair {
-        // Nearly every integer has all 32 bytes, and a copy of fixed size needs no call.
-        if integer[0] != 0 {
-            der.push_integer(integer);
-        } else {
-            der.push_integer(&integer[integer.iter().take_while(|&&byte| byte == 0).count()..]);
+pub(crate) fn serialize(pair: &[[u8; 32]; 2]) -> SerializedSignature {
+    let words =
+        if pair[0][0] != 0 && pair[1][0] != 0 { full_width(pair) } else { any_width(*pair) };
+    let mut buffer = [0; MAX_LENGTH];
+    for (bytes, word) in buffer.as_chunks_mut().0.iter_mut().zip(words) {
+        *bytes = word.to_le_bytes();
+    }
+    SerializedSignature { buffer, length: 2 + usize::from((words[0] >> 8) as u8) }
+}
+
+/// An encoding in little-endian words. These stay in registers, whereas a copy of bytes that were
+/// just written one by one stalls the CPU.
+type Words = [u64; MAX_LENGTH / 8];
+
+/// The encoding of two integers that have all 32 bytes, as nearly all do.
+#[inline(always)]
+fn full_width([r, s]: &[[u8; 32]; 2]) -> Words {
+    /// Lays `integer` over five words, starting `offset` bytes (at most 8) into the first.
+    #[inline(always)]
+    fn place(words: &mut [u64], integer: &[u8; 32], offset: u64) {
+        for (i, bytes) in integer.as_chunks().0.iter().enumerate() {
+            let word = u64::from_le_bytes(*bytes);
+            words[i] |= word << 8 << (8 * offset - 8);
+            words[i + 1] |= word >> (64 - 8 * offset);
         }
     }
+    let r_padding = u64::from(r[0] >> 7);
+    let s_padding = u64::from(s[0] >> 7);
+    let header = |tag: u8, length: u64| u64::from(tag) | length << 8;
+
+    let mut words = [0; _];
+    words[0] = header(SEQUENCE, 68 + r_padding + s_padding) | header(INTEGER, 32 + r_padding) << 16;
+    place(&mut words, r, 4 + r_padding);
+    words[4] |= header(INTEGER, 32 + s_padding) << (32 + 8 * r_padding);
+    place(&mut words[4..], s, 6 + r_padding + s_padding);
+    words
+}
+
+#[cold]
+fn any_width(pair: [[u8; 32]; 2]) -> Words {
+    let mut der = SerializedSignature { buffer: [0; MAX_LENGTH], length: 2 };
+    for integer in &pair {
+        der.push_integer(&integer[integer.iter().take_while(|&&byte| byte == 0).count()..]);
+    }
     der.buffer[..2].copy_from_slice(&[SEQUENCE, der.length as u8 - 2]);
-    der
+    core::array::from_fn(|i| u64::from_le_bytes(der.buffer.as_chunks().0[i]))
 }
 
 /// The digits of r and s, in two's complement.
 #[inline]
-pub(super) fn parse_strict(mut input: &[u8]) -> Option<[&[u8]; 2]> {
+pub(crate) fn parse_strict(mut input: &[u8]) -> Option<[&[u8]; 2]> {
     /// The content of an element whose length is in its shortest form.
     #[inline(always)]
     fn element<'a>(input: &mut &'a [u8], tag: u8) -> Option<&'a [u8]> {
@@ -100,7 +134,7 @@ pub(super) fn parse_strict(mut input: &[u8]) -> Option<[&[u8]; 2]> {
 
 /// The digits of r and s, which may have any padding.
 #[inline]
-pub(super) fn parse_lax(mut input: &[u8]) -> Option<[&[u8]; 2]> {
+pub(crate) fn parse_lax(mut input: &[u8]) -> Option<[&[u8]; 2]> {
     fn integer<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
         let length = header(input, INTEGER)?;
         input.split_off(..length)

@@ -13,11 +13,11 @@
 //! # Ok::<(), koblitz::Error>(())
 //! ```
 
-mod der;
+pub(crate) mod der;
 mod nonce;
 mod recovery;
 pub(crate) mod sign;
-mod signature;
+pub(crate) mod signature;
 pub(crate) mod verify;
 
 pub use der::SerializedSignature;

@@ -75,12 +75,21 @@ pub(crate) fn sign_blinded(
 ) -> RecoverableSignature {
     let mut nonces = Rfc6979::new(message, key, noncedata);
     loop {
-        let nonce = nonces.next_nonce();
-        let inverse = Zeroizing::new(nonce.0.invert());
-        if let Some(signature) = finish(message, key, &nonce.point(blinding), &inverse) {
+        if let Some(signature) = with_nonce(blinding, message, key, &nonces.next_nonce()) {
             return signature;
         }
     }
+}
+
+/// `None` asks for the next nonce.
+pub(crate) fn with_nonce(
+    blinding: Option<&Blinding>,
+    message: Message,
+    key: &SecretKey,
+    nonce: &SecretKey,
+) -> Option<RecoverableSignature> {
+    let inverse = Zeroizing::new(nonce.0.invert());
+    finish(message, key, &nonce.point(blinding), &inverse)
 }
 
 pub(crate) fn has_low_r(signature: &Signature) -> bool {

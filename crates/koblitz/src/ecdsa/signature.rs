@@ -82,7 +82,7 @@ impl Signature {
 
 /// A public big-endian number of any length, if it lies between 1 and n − 1.
 #[inline(always)]
-fn parse_scalar(digits: &[u8]) -> Option<Scalar> {
+pub(crate) fn parse_scalar(digits: &[u8]) -> Option<Scalar> {
     let mut widened = [0; 32];
     let (padding, bytes) = digits.split_last_chunk().unwrap_or_else(|| {
         widened[32 - digits.len()..].copy_from_slice(digits);

@@ -23,7 +23,7 @@ use core::str::FromStr;
 
 use zeroize::Zeroizing;
 
-use crate::arith::{self, Affine, Fe};
+use crate::arith::{self, Affine, Blinding, Fe};
 use crate::ecdh::SharedSecret;
 use crate::hash::{Sha256, TaggedHash};
 use crate::hex::{self, display_as_hex};
@@ -62,6 +62,14 @@ impl ElligatorSwift {
     ///
     /// It is constant time in `key`, but not in the public key or in `aux_rand`.
     pub fn from_seckey(key: &SecretKey, aux_rand: Option<[u8; 32]>) -> Self {
+        Self::from_seckey_blinded(None, key, aux_rand)
+    }
+
+    pub(crate) fn from_seckey_blinded(
+        blinding: Option<&Blinding>,
+        key: &SecretKey,
+        aux_rand: Option<[u8; 32]>,
+    ) -> Self {
         let mut hasher = CREATE.hasher();
         hasher.update(&*Zeroizing::new(key.to_secret_bytes()));
         hasher.update(&[0; 32]);
@@ -70,7 +78,7 @@ impl ElligatorSwift {
         if let Some(aux_rand) = aux_rand {
             seed.update(&aux_rand);
         }
-        Self::encode(&key.public_key().0, &seed)
+        Self::encode(&PublicKey::publish(&key.point(blinding)).0, &seed)
     }
 
     /// Encodes `key`. The result looks random only to those who cannot guess `random`.

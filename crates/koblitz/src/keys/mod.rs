@@ -7,6 +7,7 @@ mod secret;
 mod x_only;
 
 pub use keypair::{Keypair, generate_keypair};
+pub(crate) use nonce::masked;
 pub use public::{PublicKey, sort_pubkeys};
 pub use secret::SecretKey;
 pub use x_only::{Parity, XOnlyPublicKey};

@@ -7,6 +7,13 @@ use crate::arith::{Affine, Blinding};
 use crate::hash::TaggedHash;
 use crate::{Point, Scalar};
 
+/// As [`SecretKey::masked`], for a key in bytes.
+pub(crate) fn masked(key: &[u8; 32], tag: &TaggedHash, aux_rand: &[u8; 32]) -> Zeroizing<[u8; 32]> {
+    let mut bytes = Zeroizing::new(*key);
+    bytes.iter_mut().zip(tag.hash(&[aux_rand])).for_each(|(byte, mask)| *byte ^= mask);
+    bytes
+}
+
 impl SecretKey {
     /// A hash modulo n.
     pub(crate) fn from_hash(hash: [u8; 32]) -> Self {
@@ -16,9 +23,7 @@ impl SecretKey {
 
     /// The key XOR a hash of `aux_rand`, which is how BIP-340, 327 and 374 seed their nonces.
     pub(crate) fn masked(&self, tag: &TaggedHash, aux_rand: &[u8; 32]) -> Zeroizing<[u8; 32]> {
-        let mut bytes = Zeroizing::new(self.to_secret_bytes());
-        bytes.iter_mut().zip(tag.hash(&[aux_rand])).for_each(|(byte, mask)| *byte ^= mask);
-        bytes
+        masked(&Zeroizing::new(self.to_secret_bytes()), tag, aux_rand)
     }
 
     /// The key times the generator, in constant time and not yet declared public.

@@ -26,6 +26,7 @@ pub struct SecretKey(pub(crate) Scalar);
 
 impl SecretKey {
     /// Draws a uniformly random key.
+    #[inline]
     pub fn new<R: CryptoRng + ?Sized>(rng: &mut R) -> Self {
         let mut drawn = [0; 32];
         loop {
@@ -57,40 +58,45 @@ impl SecretKey {
 
     #[inline]
     pub(crate) fn parse(bytes: &[u8; 32]) -> Result<Self, Error> {
-        let (scalar, overflow) = Scalar::from_bytes_overflowing(bytes);
-        Self::checked(scalar, overflow).ok_or(Error::InvalidSecretKey)
+        let (scalar, valid) = Scalar::from_bytes_nonzero(bytes);
+        Self::checked(scalar, valid).ok_or(Error::InvalidSecretKey)
     }
 
-    /// `scalar` as a key, unless it is zero or `invalid` is set.
+    /// `scalar` as a key, unless `valid` is zero.
     #[inline]
-    fn checked(scalar: Scalar, invalid: Choice) -> Option<Self> {
+    fn checked(scalar: Scalar, valid: u64) -> Option<Self> {
         let key = Self(scalar);
         // Public: whether a value is a valid key. The caller sees it, or throws the value away.
-        (!ct::reveal(invalid | key.0.is_zero())).then_some(key)
+        (ct::declassify(valid) != 0).then_some(key)
     }
 
     /// The key as 32 big-endian bytes. Wiping them is up to the caller.
+    #[inline]
     pub fn to_secret_bytes(&self) -> [u8; 32] {
         self.0.to_be_bytes()
     }
 
     /// The key as a scalar. Wiping it is up to the caller.
+    #[inline]
     pub fn to_scalar(&self) -> Scalar {
         self.0
     }
 
     /// n minus the key.
     #[must_use]
+    #[inline]
     pub fn negate(&self) -> Self {
         Self(-self.0)
     }
 
     /// The key plus `tweak`. Fails if that is zero.
+    #[inline]
     pub fn add_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
         Self::try_from(self.0 + *tweak).map_err(|_| Error::InvalidTweak)
     }
 
     /// The key times `tweak`. Fails if `tweak` is zero.
+    #[inline]
     pub fn mul_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
         Self::try_from(self.0 * *tweak).map_err(|_| Error::InvalidTweak)
     }
@@ -114,8 +120,9 @@ impl SecretKey {
 impl TryFrom<Scalar> for SecretKey {
     type Error = Error;
 
+    #[inline]
     fn try_from(scalar: Scalar) -> Result<Self, Error> {
-        Self::checked(scalar, Choice::from(0)).ok_or(Error::InvalidSecretKey)
+        Self::checked(scalar, scalar.nonzero_mask()).ok_or(Error::InvalidSecretKey)
     }
 }
 

@@ -70,7 +70,7 @@ impl XOnlyPublicKey {
         self.add_tweak(&self.tap_tweak_scalar(merkle_root)?)
     }
 
-    pub(super) fn tap_tweak_scalar(&self, merkle_root: Option<&[u8; 32]>) -> Result<Scalar, Error> {
+    pub(crate) fn tap_tweak_scalar(&self, merkle_root: Option<&[u8; 32]>) -> Result<Scalar, Error> {
         let root = merkle_root.map_or(&[][..], |root| root);
         let hash = TAP_TWEAK.hash(&[&self.to_byte_array(), root]);
         Scalar::from_be_bytes(hash).map_err(|_| Error::InvalidTweak)

@@ -51,7 +51,7 @@ pub fn deterministic_sign(
     hasher.update(&cache.agg_pk().to_byte_array());
     hasher.update(&(message.len() as u64).to_be_bytes());
     hasher.update(message);
-    let (secret, public) = SecretNonce::derive(&hasher, keypair.public);
+    let (secret, public) = SecretNonce::derive(None, &hasher, keypair.public);
 
     let nonce = AggregatedNonce::new(&[&public, &PublicNonce([first, second])]);
     Ok((public, Session::new(&cache, nonce, message).partial_sign(secret, keypair)?))

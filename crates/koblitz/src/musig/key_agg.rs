@@ -2,6 +2,7 @@
 
 use subtle::Choice;
 
+use crate::arith::sum_on_stack;
 use crate::hash::TaggedHash;
 use crate::{Error, Parity, Point, PublicKey, Scalar, XOnlyPublicKey};
 
@@ -11,29 +12,28 @@ const COEFFICIENT: TaggedHash = TaggedHash::new(b"KeyAgg coefficient");
 /// The aggregate of an ordered list of keys, with the tweaks applied to it so far.
 #[derive(Clone, Copy, Debug)]
 pub struct KeyAggCache {
-    list: KeyList,
-    aggregate: PublicKey,
+    pub(crate) list: KeyList,
+    pub(crate) aggregate: PublicKey,
     /// Whether x-only tweaks have negated the signers' keys (the BIP's `gacc`).
-    negated: Parity,
+    pub(crate) negated: Parity,
     /// The BIP's `tacc`.
-    tweak: Scalar,
+    pub(crate) tweak: Scalar,
 }
 
 /// All that a key's coefficient needs from the list.
 #[derive(Clone, Copy, Debug)]
-struct KeyList {
-    hash: [u8; 32],
+pub(crate) struct KeyList {
+    pub(crate) hash: [u8; 32],
     /// The first key that differs from the first one. Its coefficient is 1.
-    second: Option<[u8; 33]>,
+    pub(crate) second: Option<PublicKey>,
 }
 
 impl KeyList {
     fn coefficient(&self, key: &PublicKey) -> Scalar {
-        let key = key.serialize();
-        if self.second == Some(key) {
+        if self.second == Some(*key) {
             return Scalar::ONE;
         }
-        Scalar::from_be_bytes_reduced(COEFFICIENT.hash(&[&self.hash, &key]))
+        Scalar::from_be_bytes_reduced(COEFFICIENT.hash(&[&self.hash, &key.serialize()]))
     }
 }
 
@@ -43,13 +43,18 @@ impl KeyAggCache {
     /// The result depends on their order. Use [`sort_pubkeys`](crate::sort_pubkeys) first if the
     /// signers have not agreed on one.
     pub fn new(keys: &[&PublicKey]) -> Result<Self, Error> {
-        let mut hasher = LIST.hasher();
-        keys.iter().for_each(|key| hasher.update(&key.serialize()));
-        let second = keys.iter().skip(1).find(|key| **key != keys[0]);
-        let list = KeyList { hash: hasher.finalize(), second: second.map(|key| key.serialize()) };
+        Self::from_keys(keys.iter().map(|key| **key))
+    }
 
-        let terms = keys.iter().map(|&key| (list.coefficient(key), Point::from(*key)));
-        let sum = Point::multi_mul_vartime(terms).to_affine_vartime();
+    pub(crate) fn from_keys(keys: impl Iterator<Item = PublicKey> + Clone) -> Result<Self, Error> {
+        let mut hasher = LIST.hasher();
+        keys.clone().for_each(|key| hasher.update(&key.serialize()));
+        let first = keys.clone().next();
+        let second = keys.clone().find(|key| Some(*key) != first);
+        let list = KeyList { hash: hasher.finalize(), second };
+
+        let terms = keys.map(|key| (list.coefficient(&key), Point::from(key)));
+        let sum = sum_on_stack(terms).to_affine_vartime();
         let aggregate = PublicKey(sum.ok_or(Error::InvalidPublicKeySum)?);
         Ok(Self { list, aggregate, negated: Parity::Even, tweak: Scalar::ZERO })
     }

@@ -30,10 +30,10 @@
 //! ```
 
 mod deterministic;
-mod key_agg;
+pub(crate) mod key_agg;
 mod nonce;
-mod secret_nonce;
-mod session;
+pub(crate) mod secret_nonce;
+pub(crate) mod session;
 
 pub use deterministic::{Tweak, deterministic_sign};
 pub use key_agg::KeyAggCache;

@@ -8,7 +8,7 @@ use crate::{Error, Point, PublicKey, bytes};
 
 /// One signer's first-round message.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PublicNonce(pub(super) [PublicKey; 2]);
+pub struct PublicNonce(pub(crate) [PublicKey; 2]);
 
 impl PublicNonce {
     /// Parses two compressed points.
@@ -25,13 +25,17 @@ impl PublicNonce {
 
 /// The sum of all public nonces. Anyone may compute it: a wrong one only spoils the signature.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AggregatedNonce(pub(super) [Option<PublicKey>; 2]);
+pub struct AggregatedNonce(pub(crate) [Option<PublicKey>; 2]);
 
 impl AggregatedNonce {
     /// Sums `nonces`, which must be one from each signer for the signature to be valid.
     pub fn new(nonces: &[&PublicNonce]) -> Self {
-        let sums = [0, 1].map(|i| {
-            nonces.iter().fold(Point::INFINITY, |sum, nonce| sum.add_affine_vartime(&nonce.0[i].0))
+        Self::from_nonces(nonces.iter().map(|nonce| **nonce))
+    }
+
+    pub(crate) fn from_nonces(nonces: impl Iterator<Item = PublicNonce>) -> Self {
+        let sums = nonces.fold([Point::INFINITY; 2], |sums, nonce| {
+            [0, 1].map(|i| sums[i].add_affine_vartime(&nonce.0[i].0))
         });
         let mut space = [Fe::ZERO; 4];
         let mut sums = Point::all_to_affine_vartime(&sums, &mut space);

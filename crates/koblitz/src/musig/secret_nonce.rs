@@ -5,9 +5,10 @@ use subtle::ConstantTimeEq;
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::{KeyAggCache, PublicNonce};
+use crate::arith::Blinding;
 use crate::hash::{Sha256, TaggedHash};
 use crate::hex::redact_debug;
-use crate::{Error, Keypair, PublicKey, SecretKey, XOnlyPublicKey, bytes, ct};
+use crate::{Error, Keypair, PublicKey, SecretKey, XOnlyPublicKey, bytes, ct, keys};
 
 pub(super) const AUX: TaggedHash = TaggedHash::new(b"MuSig/aux");
 const NONCE: TaggedHash = TaggedHash::new(b"MuSig/nonce");
@@ -48,16 +49,21 @@ impl SessionSecretRand {
 /// }
 /// ```
 pub struct SecretNonce {
-    pub(super) scalars: [SecretKey; 2],
+    pub(crate) scalars: [SecretKey; 2],
     /// The only key that may sign with this nonce.
-    pub(super) signer: PublicKey,
+    pub(crate) signer: PublicKey,
 }
 
 impl SecretNonce {
     /// The pair whose scalars are the hashes of `prefix` followed by 0, and by 1.
-    pub(super) fn derive(prefix: &Sha256, signer: PublicKey) -> (Self, PublicNonce) {
+    pub(crate) fn derive(
+        blinding: Option<&Blinding>,
+        prefix: &Sha256,
+        signer: PublicKey,
+    ) -> (Self, PublicNonce) {
         let scalars = [0, 1].map(|i| SecretKey::from_hash(prefix.clone().finalize_with(&[&[i]])));
-        let public = PublicNonce(scalars.each_ref().map(SecretKey::public_key));
+        let public =
+            PublicNonce(scalars.each_ref().map(|k| PublicKey::publish(&k.point(blinding))));
         (Self { scalars, signer }, public)
     }
 
@@ -97,10 +103,26 @@ pub fn new_nonce_pair(
     message: Option<&[u8]>,
     extra: Option<[u8; 32]>,
 ) -> (SecretNonce, PublicNonce) {
+    let secret_key = secret_key.map(|key| Zeroizing::new(key.to_secret_bytes()));
+    let prefix =
+        nonce_prefix(&rand.0, aggregate_key, secret_key.as_deref(), signer, message, extra);
+    SecretNonce::derive(None, &prefix, signer)
+}
+
+/// All that the hashes of a nonce's two scalars have in common.
+#[inline(always)]
+pub(crate) fn nonce_prefix(
+    rand: &[u8; 32],
+    aggregate_key: Option<XOnlyPublicKey>,
+    secret_key: Option<&[u8; 32]>,
+    signer: PublicKey,
+    message: Option<&[u8]>,
+    extra: Option<[u8; 32]>,
+) -> Sha256 {
     let mut hasher = NONCE.hasher();
     match secret_key {
-        Some(key) => hasher.update(&*key.masked(&AUX, &rand.0)),
-        None => hasher.update(&*rand.0),
+        Some(key) => hasher.update(&*keys::masked(key, &AUX, rand)),
+        None => hasher.update(rand),
     }
     let mut field = |length_bytes: usize, value: &[u8]| {
         hasher.update(&(value.len() as u64).to_be_bytes()[8 - length_bytes..]);
@@ -116,7 +138,7 @@ pub fn new_nonce_pair(
         None => field(0, &[0]),
     }
     field(4, extra.as_slice().as_flattened());
-    SecretNonce::derive(&hasher, signer)
+    hasher
 }
 
 /// As [`new_nonce_pair`], for a signer that has no randomness but can count.

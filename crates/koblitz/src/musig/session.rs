@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 
 use super::key_agg::signed;
 use super::{AggregatedNonce, KeyAggCache, PublicNonce, SecretNonce};
-use crate::arith::Affine;
+use crate::arith::{Affine, sum_on_stack};
 use crate::hash::TaggedHash;
 use crate::hex::{self, compare_as_bytes, display_as_hex};
 use crate::{Error, Keypair, Parity, Point, PublicKey, Scalar, XOnlyPublicKey, bytes, ct, schnorr};
@@ -60,12 +60,12 @@ impl AggregatedSignature {
 /// The public values for signing one message under one aggregate key and nonce.
 #[derive(Clone, Copy, Debug)]
 pub struct Session {
-    keys: KeyAggCache,
+    pub(crate) keys: KeyAggCache,
     /// The BIP's b, which binds each signer's second nonce to this session.
-    binding: Scalar,
-    nonce_x: [u8; 32],
-    nonce_parity: Parity,
-    challenge: Scalar,
+    pub(crate) binding: Scalar,
+    pub(crate) nonce_x: [u8; 32],
+    pub(crate) nonce_parity: Parity,
+    pub(crate) challenge: Scalar,
 }
 
 impl Session {
@@ -115,19 +115,33 @@ impl Session {
         // ±(s·G − e·weight·signer) must equal first + b·second.
         let [first, second] = nonce.0;
         let factor = self.challenge * self.keys.weight(&signer);
-        let difference = Point::multi_mul_vartime([
+        let terms = [
             (signed(factor, self.nonce_parity), Point::from(signer)),
             (self.binding, Point::from(second)),
-        ])
-        .add_vartime(&Point::mul_generator_vartime(&-signed(signature.0, self.nonce_parity)))
-        .add_affine_vartime(&first.0);
+        ];
+        let difference = sum_on_stack(terms.into_iter())
+            .add_vartime(&Point::mul_generator_vartime(&-signed(signature.0, self.nonce_parity)))
+            .add_affine_vartime(&first.0);
         difference.is_infinity().then_some(()).ok_or(Error::IncorrectSignature)
     }
 
     /// Sums the partial signatures. The result is valid only with exactly one from each signer.
     pub fn partial_sig_agg(&self, signatures: &[&PartialSignature]) -> AggregatedSignature {
-        let s = signatures.iter().fold(self.challenge * self.keys.offset(), |s, part| s + part.0);
-        let signature = bytes::concat(&[&self.nonce_x, &s.to_be_bytes()]);
-        AggregatedSignature(schnorr::Signature::from_byte_array(signature))
+        let signatures = signatures.iter().map(|signature| **signature);
+        AggregatedSignature(aggregate(&self.nonce_x, self.tweak_term(), signatures))
     }
+
+    /// What the tweaks add to the sum of the partial signatures.
+    pub(crate) fn tweak_term(&self) -> Scalar {
+        self.challenge * self.keys.offset()
+    }
+}
+
+pub(crate) fn aggregate(
+    nonce_x: &[u8; 32],
+    tweak_term: Scalar,
+    signatures: impl Iterator<Item = PartialSignature>,
+) -> schnorr::Signature {
+    let s = signatures.fold(tweak_term, |s, part| s + part.0);
+    schnorr::Signature::from_byte_array(bytes::concat(&[nonce_x, &s.to_be_bytes()]))
 }

@@ -38,9 +38,9 @@ pub(crate) mod scan;
 #[cfg(feature = "alloc")]
 mod send;
 #[cfg(feature = "alloc")]
-mod tweak;
+pub(crate) mod tweak;
 #[cfg(feature = "alloc")]
-mod wallet;
+pub(crate) mod wallet;
 
 pub use address::{Address, AddressError, Network};
 #[cfg(feature = "bitcoin")]

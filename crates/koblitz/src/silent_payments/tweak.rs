@@ -147,7 +147,7 @@ impl<'a> Input<'a> {
 }
 
 /// `None` if the hash is not a valid secret key.
-pub(super) fn input_hash(smallest_outpoint: &[u8; 36], sum: &Affine) -> Option<Scalar> {
+pub(crate) fn input_hash(smallest_outpoint: &[u8; 36], sum: &Affine) -> Option<Scalar> {
     const INPUTS: TaggedHash = TaggedHash::new(b"BIP0352/Inputs");
     let hash = INPUTS.hash(&[smallest_outpoint, &sum.to_compressed()]);
     Scalar::from_be_bytes(hash).ok().filter(|hash| *hash != Scalar::ZERO)

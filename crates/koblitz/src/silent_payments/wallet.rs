@@ -113,7 +113,7 @@ impl fmt::Debug for Wallet {
     }
 }
 
-fn label_tweak(scan: &SecretKey, label: u32) -> SecretKey {
+pub(crate) fn label_tweak(scan: &SecretKey, label: u32) -> SecretKey {
     let scan = Zeroizing::new(scan.to_secret_bytes());
     SecretKey::from_hash(LABEL.hash(&[&*scan, &label.to_be_bytes()]))
 }

@@ -6,6 +6,7 @@ mod address;
 #[path = "../engine/backends.rs"]
 mod backends;
 mod batch;
+mod batch_all;
 mod bip32;
 mod bip352;
 #[cfg(feature = "bitcoin")]

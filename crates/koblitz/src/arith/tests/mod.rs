@@ -221,6 +221,6 @@ fn multi_scalar_multiplication_survives_repeats_and_cancellation() {
     for count in [0, 1, 2, 4, 8, 9, 10, 18, 79, 80, 140] {
         let total = (0..count).fold(Scalar::ZERO, |sum, i| sum + scalars[i] * bases[i]);
         let terms = (0..count).map(|i| (scalars[i], points[i]));
-        assert_eq!(bytes(Point::multi_mul_vartime(terms)), expected(total), "{count} terms");
+        assert_eq!(bytes(super::sum_on_stack(terms)), expected(total), "{count} terms");
     }
 }
