@@ -5,6 +5,7 @@
 //! purpose, and the tracker must object. `.ci/run valgrind msan` builds and runs all of them.
 
 mod batch;
+mod drop_in;
 mod secrets;
 mod silent_payments;
 mod single;
@@ -40,6 +41,7 @@ const CASES: &[Case] = &[
     ("xprv text", text::xprv),
     #[cfg(not(feature = "msan"))]
     ("descriptors", text::descriptors),
+    ("the drop-in for libsecp256k1", drop_in::all),
     ("batch key creation", batch::keys),
     ("batch signing", batch::signing),
     ("batch ECDH", batch::ecdh),
