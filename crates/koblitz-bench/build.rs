@@ -1,6 +1,8 @@
-//! Records the compilers, flags and peer versions of this build, for the reports.
+//! Records the compilers, flags and peer versions of this build, for the reports, and compiles
+//! libsecp256k1's private functions.
 
 use std::env;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn version_of(program: &str) -> String {
@@ -29,7 +31,36 @@ fn locked<'a>(lock: &'a str, chain: &[&str]) -> Option<&'a str> {
     text.lines().find(|line| line.starts_with("version")).and_then(quoted)
 }
 
+/// The folder of libsecp256k1's source, inside the `secp256k1-sys` crate that we link.
+fn libsecp256k1_source() -> Option<PathBuf> {
+    let output = Command::new(env::var_os("CARGO")?)
+        .args(["metadata", "--locked", "--format-version", "1", "--filter-platform"])
+        .arg(env::var_os("TARGET")?)
+        .stderr(std::process::Stdio::inherit())
+        .output();
+    let metadata: serde_json::Value = serde_json::from_slice(&output.ok()?.stdout).ok()?;
+    let mut packages = metadata["packages"].as_array()?.iter();
+    let sys = packages.find(|package| package["links"] == "rustsecp256k1_v0_14")?;
+    Some(Path::new(sys["manifest_path"].as_str()?).with_file_name("depend/secp256k1/src"))
+}
+
+/// With the table sizes and the compiler's flags that `secp256k1-sys` uses.
+fn compile_private_functions() {
+    const FILE: &str = "src/peers/private.c";
+    println!("cargo::rerun-if-changed={FILE}");
+    cc::Build::new()
+        .include(libsecp256k1_source().expect("`cargo metadata` lists secp256k1-sys 0.14"))
+        .define("ECMULT_WINDOW_SIZE", "15")
+        .define("COMB_BLOCKS", "43")
+        .define("COMB_TEETH", "6")
+        .warnings(false)
+        .file(FILE)
+        .compile("private");
+}
+
 fn main() {
+    compile_private_functions();
+
     let variable = |name: &str| {
         println!("cargo::rerun-if-env-changed={name}");
         env::var(name).ok().filter(|value| !value.is_empty())

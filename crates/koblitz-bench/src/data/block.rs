@@ -90,7 +90,7 @@ impl<'a> Cursor<'a> {
 
 pub struct Block {
     pub bytes: Vec<u8>,
-    spent: Vec<u8>,
+    pub(super) spent: Vec<u8>,
     /// One record of a `rev` file.
     undo: Vec<u8>,
     /// The tweaks that BIP-352's reference code gives, end to end.

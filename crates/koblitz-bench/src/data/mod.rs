@@ -3,6 +3,7 @@
 pub mod block;
 pub mod crowd;
 pub mod samples;
+pub mod spends;
 pub mod table;
 pub mod workload;
 

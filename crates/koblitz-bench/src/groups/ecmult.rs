@@ -1,19 +1,19 @@
-//! Scalar multiplication, under libsecp256k1's internal names. Each note names the public call
-//! that stands in for the private function.
+//! Scalar multiplication, under libsecp256k1's internal names. Its side calls those private
+//! functions themselves.
 
 use anyhow::Result;
 use k256::ProjectivePoint;
 use k256::elliptic_curve::ops::{LinearCombination, MulByGeneratorVartime};
 use koblitz::ecdh::{self, SharedSecret};
 use koblitz::internals::FieldElement;
-use koblitz::{Point, PublicKey, SecretKey};
+use koblitz::{Backend, Point, PublicKey, SecretKey, batch};
 
-use super::ops::signatures::their_ecdsa_verify;
 use crate::data::samples::{self, Sample, singles};
 use crate::data::{derived, public, scalar, secret};
 use crate::harness::Timing::{Constant, Variable};
-use crate::harness::{Group, Race, Side, Suite};
-use crate::peers::libsecp::{self, ellswift};
+use crate::harness::{Group, Race, Suite};
+use crate::peers::libsecp;
+use crate::peers::private::{self, Scratch, Term};
 use crate::peers::{
     self, crrl_point, crrl_scalar, k256_bytes, k256_point, k256_scalar, ours, secp,
 };
@@ -22,7 +22,7 @@ use crate::report::text::counted;
 pub const GROUP: Group =
     Group { name: "ecmult", about: "k·G, k·P, x-only, a·P + b·G, multi-scalar and ECDH", rows };
 
-const X_ONLY: &str = "`ellswift_xdh` without its hash, which also maps 64 bytes to a fraction";
+const MULTI_GOALS: &[(&str, f64)] = &[("ifma512", 5.0), ("avx2", 2.5)];
 
 /// From x and y.
 pub fn compressed(point: &[u8; 64]) -> [u8; 33] {
@@ -42,10 +42,10 @@ fn generator() -> Race<'static> {
     let crrl = |k: &_| crrl::secp256k1::Point::mulgen(k).encode_compressed();
     let secrets = singles(|s| secret(&s.secret));
     Race::new(ours(Constant).each(secrets, SecretKey::public_key, PublicKey::serialize))
-        .peer(secp(Constant).each(singles(|s| s.secret), libsecp::public_key, libsecp::serialize))
+        .peer(secp(Constant).each(singles(|s| s.secret), private::ecmult_gen, libsecp::serialize))
         .peer(peers::k256(Constant).each(singles(|s| k256_scalar(&s.secret)), k256, k256_bytes))
         .peer(peers::crrl(Constant).each(singles(|s| crrl_scalar(&s.secret)), crrl, same))
-        .note("`ec_pubkey_create`; all results are affine")
+        .note("all results are affine")
 }
 
 fn any_point() -> Race<'static> {
@@ -54,34 +54,28 @@ fn any_point() -> Race<'static> {
         |(point, k)| ecdh::shared_secret_point(point, k),
         compressed,
     );
-    let theirs = singles(|s| (s.their_key(), s.other));
+    let theirs = singles(|s| Term(s.their_key(), s.other));
     let k256 = singles(|s| (ProjectivePoint::from(k256_point(&s.key)), k256_scalar(&s.other)));
     let crrl = singles(|s| (crrl_point(&s.key), crrl_scalar(&s.other)));
     Race::new(ours)
-        .peer(secp(Constant).each(theirs, |(point, k)| libsecp::ecdh_point(point, k), same))
+        .peer(secp(Constant).each(theirs, private::ecmult_const, libsecp::serialize))
         .peer(peers::k256(Constant).each(k256, |(point, k)| (point * k).to_affine(), k256_bytes))
         .peer(peers::crrl(Constant).each(crrl, |(point, k)| (point * k).encode_compressed(), same))
-        .note("`ecdh` without its hash; all results are affine")
+        .note("all results are affine")
 }
 
 fn x_only<I: 'static>(
     input: impl Fn(&Sample) -> I,
     multiply: impl Fn(&I, &SecretKey) -> [u8; 32] + 'static,
+    their_multiply: impl Fn(&I, &[u8; 32]) -> [u8; 32] + 'static,
 ) -> Race<'static> {
     let inputs = singles(|s| (input(s), secret(&s.other)));
-    let theirs = singles(|s| (ellswift::encode(&s.their_key(), &s.message), s.other));
+    let theirs = singles(|s| (input(s), s.other));
     Race::new(ours(Constant).each(inputs, move |(x, k)| multiply(x, k), same))
-        .peer(secp(Constant).each(theirs, |(encoding, k)| ellswift::shared_x(encoding, k), same))
-        .note(X_ONLY)
+        .peer(secp(Constant).each(theirs, move |(x, k)| their_multiply(x, k), same))
 }
 
-fn double_base() -> Result<Race<'static>> {
-    let reference = || {
-        let sum = |s: &&Sample| {
-            libsecp::tweak_add(&libsecp::tweak_mul(&s.their_key(), &s.other), &s.message)
-        };
-        secp(Variable).each(singles(|s| s), sum, libsecp::serialize).answers()
-    };
+fn double_base() -> Race<'static> {
     let ours = ours(Variable).each(
         singles(|s| (Point::from(s.our_key()), scalar(&s.other), scalar(&s.message))),
         |(point, a, b)| point.mul_add_generator_vartime(a, b),
@@ -97,16 +91,16 @@ fn double_base() -> Result<Race<'static>> {
         |(point, a, b)| point.mul_add_mulgen_vartime(a, b),
         |sum| sum.encode_compressed(),
     );
-    let verdicts = singles(|s| u8::from(s.claimed == s.message)).collect();
-    Ok(Race::new(ours.expects(reference()?))
-        .peer(their_ecdsa_verify(singles(|s| s)).expects(verdicts))
-        .peer(k256)
-        .peer(crrl)
-        .note("`ecdsa_verify`, which also inverts a scalar"))
+    let theirs = secp(Variable).each(
+        singles(|s| (Term(s.their_key(), s.other), s.message)),
+        |(term, b)| private::ecmult(term, b),
+        private::Jacobian::serialize,
+    );
+    Race::new(ours).peer(theirs).peer(k256).peer(crrl).note("`ecmult`")
 }
 
 /// Small sums come in many sets, so that no branch predictor learns the scalars.
-fn multi_scalar(terms: usize) -> Race<'static> {
+fn multi_scalar(terms: usize, on_each_backend: bool) -> Race<'static> {
     let total = terms.max(128);
     let scalars: Vec<_> = (0..total).map(|at| derived("term", at)).collect();
     let step = samples::first(1).next().expect("one sample").their_key();
@@ -116,12 +110,26 @@ fn multi_scalar(terms: usize) -> Race<'static> {
 
     let our_terms: Vec<_> =
         all.iter().map(|(p, k)| (scalar(k), Point::from(public(&long(p))))).collect();
-    let ours = ours(Variable).batch().chunks(
+    let side = |backend| {
+        let our_terms = our_terms.clone();
+        ours(Variable).batch().chunks(
+            total,
+            terms,
+            move |range| Ok(batch::multi_mul_vartime(backend, &our_terms[range])),
+            |sums| Ok(sums.iter().flat_map(point_bytes).collect()),
+        )
+    };
+    let their_terms: Vec<_> = all.iter().map(|&(point, k)| Term(point, k)).collect();
+    let mut scratch = Scratch::new(terms);
+    let theirs = secp(Variable).batch().chunks(
         total,
         terms,
-        move |range| Ok(Point::multi_mul_vartime(our_terms[range].iter().copied())),
-        |sums| Ok(sums.iter().flat_map(point_bytes).collect()),
+        move |range| Ok(scratch.ecmult_multi(&their_terms[range])),
+        |sums| Ok(sums.iter().flat_map(private::Jacobian::serialize).collect()),
     );
+    if on_each_backend {
+        return Race::per_backend(side).peer(theirs).goals(MULTI_GOALS);
+    }
     let k256_point = |p| k256::PublicKey::from_sec1_bytes(&long(p)).expect("valid").to_projective();
     let k256_terms: Vec<_> = all.iter().map(|(p, k)| (k256_point(p), k256_scalar(k))).collect();
     let k256 = peers::k256(Variable).batch().chunks(
@@ -131,20 +139,7 @@ fn multi_scalar(terms: usize) -> Race<'static> {
         |sums| Ok(sums.iter().flat_map(|sum| k256_bytes(&sum.to_affine())).collect()),
     );
     let rests = if terms > 4096 { 3 } else { 1 };
-    Race::new(ours).peer(their_multi_scalar(all, terms)).peer(k256.every(rests))
-}
-
-fn their_multi_scalar(all: Vec<(libsecp::PublicKey, [u8; 32])>, terms: usize) -> Side<'static> {
-    let sum =
-        |keys: &[_]| libsecp::combine(&keys.iter().collect::<Vec<_>>()).expect("not infinity");
-    // Long sums are timed in parts, which keeps the turns short.
-    let (total, part) = (all.len(), terms.min(512).max(terms / 8));
-    let run = move |range: std::ops::Range<usize>| {
-        Ok(sum(&all[range].iter().map(|(p, k)| libsecp::tweak_mul(p, k)).collect::<Vec<_>>()))
-    };
-    secp(Variable).chunks(total, part, run, move |parts| {
-        Ok(parts.chunks(terms / part).flat_map(|parts| libsecp::serialize(&sum(parts))).collect())
-    })
+    Race::new(side(Backend::best())).peer(theirs).peer(k256.every(rests))
 }
 
 fn key_exchange(suite: &mut Suite) -> Result<()> {
@@ -202,28 +197,43 @@ fn rows(suite: &mut Suite) -> Result<()> {
     suite.table("One multiplication");
     suite.race("ecmult_gen", || Ok(generator()))?;
     suite.race("ecmult_const", || Ok(any_point()))?;
-    suite.race("ecmult_const_xonly", || Ok(x_only(Sample::our_x_only, ecdh::shared_x)))?;
+    suite.race("ecmult_const_xonly", || {
+        Ok(x_only(
+            |s| (s.our_x_only(), s.x()),
+            |(key, _), k| ecdh::shared_x(key, k),
+            |(_, x), k| private::ecmult_const_xonly(x, None, k, true),
+        ))
+    })?;
     suite.race("ecmult_const_xonly, with the curve check", || {
-        Ok(x_only(Sample::x, |x, k| ecdh::shared_x_from_bytes(x, k).expect("a valid x")))
+        Ok(x_only(
+            Sample::x,
+            |x, k| ecdh::shared_x_from_bytes(x, k).expect("a valid x"),
+            |x, k| private::ecmult_const_xonly(x, None, k, false),
+        ))
     })?;
     suite.race("ecmult_const_xonly, with the curve check and a denominator", || {
         let fraction = |s: &Sample| {
             let [x, denominator] = [&s.x(), &s.message].map(FieldElement::from_bytes);
             [x.times(denominator).to_bytes(), s.message]
         };
-        Ok(x_only(fraction, |[n, d], k| ecdh::shared_x_from_fraction(n, d, k).expect("a valid x")))
+        Ok(x_only(
+            fraction,
+            |[n, d], k| ecdh::shared_x_from_fraction(n, d, k).expect("a valid x"),
+            |[n, d], k| private::ecmult_const_xonly(n, Some(d), k, false),
+        ))
     })?;
-    suite.race("a·P + b·G", double_base)?;
+    suite.race("a·P + b·G", || Ok(double_base()))?;
     key_exchange(suite)?;
 
     suite.table("One term of a sum");
+    let name = |terms| format!("ecmult_multi, {}", counted(terms, "point"));
     for terms in [2, 8, 32, 128, 512, 2048, 8192, 32_768] {
         if terms <= suite.size(usize::MAX, 2048) {
-            suite.race(&format!("multi-scalar, {}", counted(terms, "point")), || {
-                Ok(multi_scalar(terms)
-                    .note("`ec_pubkey_tweak_mul` on each, then `ec_pubkey_combine`"))
-            })?;
+            suite.race(&name(terms), || Ok(multi_scalar(terms, false)))?;
         }
     }
+    let terms = suite.size(4096, 256);
+    suite.race(&name(terms), || Ok(multi_scalar(terms, true)))?;
+    suite.skip_absent_backends(&name(terms));
     Ok(())
 }

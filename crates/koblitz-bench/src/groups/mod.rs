@@ -18,6 +18,7 @@ mod release;
 mod scan;
 mod server;
 mod steps;
+mod verify;
 mod wallets;
 
 use crate::harness::Group;
@@ -28,6 +29,7 @@ pub const ALL: &[Group] = &[
     limit::GROUP,
     wallets::GROUP,
     batch::GROUP,
+    verify::GROUP,
     ops::GROUP,
     ecmult::GROUP,
     protocols::GROUP,

@@ -191,6 +191,17 @@ pub fn verify(signature: &Signature, message: &[u8; 32], key: &PublicKey) -> boo
     call!(ffi::secp256k1_ecdsa_verify, signature, message.as_ptr(), key) == 1
 }
 
+/// As Bitcoin Core does it: lax DER, and either s.
+pub fn verify_lax(der: &[u8], message: &[u8; 32], key: &PublicKey) -> bool {
+    let parsed =
+        filled(|out| call!(ffi::ecdsa_signature_parse_der_lax, out, der.as_ptr(), der.len()));
+    parsed.is_some_and(|mut signature| {
+        let in_place = &raw mut signature;
+        call!(ffi::secp256k1_ecdsa_signature_normalize, in_place, in_place);
+        verify(&signature, message, key)
+    })
+}
+
 pub fn compact(signature: &Signature) -> [u8; 64] {
     bytes(|out| call!(ffi::secp256k1_ecdsa_signature_serialize_compact, out, signature))
 }
@@ -249,6 +260,11 @@ pub fn tweak_x_only(key: &XOnlyPublicKey, tweak: &[u8; 32]) -> PublicKey {
     made(|out| call!(ffi::secp256k1_xonly_pubkey_tweak_add, out, key, tweak.as_ptr()))
 }
 
+pub fn check_tweak(output: &[u8; 32], parity: u8, key: &XOnlyPublicKey, tweak: &[u8; 32]) -> bool {
+    use ffi::secp256k1_xonly_pubkey_tweak_add_check as check;
+    call!(check, output.as_ptr(), parity.into(), key, tweak.as_ptr()) == 1
+}
+
 pub fn sign_schnorr(message: &[u8; 32], keypair: &Keypair, aux: &[u8; 32]) -> [u8; 64] {
     bytes(|out| {
         call!(ffi::secp256k1_schnorrsig_sign32, out, message.as_ptr(), keypair, aux.as_ptr())
@@ -266,10 +282,6 @@ pub mod ellswift {
         bytes(|out| call!(ffi::secp256k1_ellswift_create, out, secret.as_ptr(), aux.as_ptr()))
     }
 
-    pub fn encode(key: &PublicKey, random: &[u8; 32]) -> [u8; 64] {
-        bytes(|out| call!(ffi::secp256k1_ellswift_encode, out, key, random.as_ptr()))
-    }
-
     pub fn decode(encoding: &[u8; 64]) -> PublicKey {
         made(|out: *mut PublicKey| {
             call!(ffi::secp256k1_ellswift_decode, out.cast(), encoding.as_ptr())
@@ -285,22 +297,6 @@ pub mod ellswift {
     pub fn shared_secret(ours: &[u8; 64], theirs: &[u8; 64], secret: &[u8; 32]) -> [u8; 32] {
         // SAFETY: the static is never written.
         xdh([ours, theirs], secret, unsafe { ffi::secp256k1_ellswift_xdh_hash_function_bip324 })
-    }
-
-    /// The unhashed x of the product: the library's only public way to `ecmult_const_xonly`.
-    pub fn shared_x(theirs: &[u8; 64], secret: &[u8; 32]) -> [u8; 32] {
-        unsafe extern "C" fn copy(
-            out: *mut c_uchar,
-            x: *const c_uchar,
-            _: *const c_uchar,
-            _: *const c_uchar,
-            _: *mut c_void,
-        ) -> c_int {
-            // SAFETY: both have 32 bytes.
-            unsafe { out.copy_from(x, 32) };
-            1
-        }
-        xdh([theirs; 2], secret, Some(copy))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The libraries that are compared, and the jobs as libsecp256k1 does them.
 
 pub mod libsecp;
+pub mod private;
 pub mod scan;
 pub mod tweaks;
 
