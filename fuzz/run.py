@@ -94,6 +94,18 @@ def key_seeds() -> Seeds:
     yield "descriptor", b"sp(@S)" + MARKER + x + x
 
 
+def remote_seeds() -> Seeds:
+    def field(number: int, value: bytes) -> bytes:
+        length = [len(value)] if len(value) < 128 else [len(value) % 128 + 128, len(value) // 128]
+        return bytes([number << 3 | 2, *length]) + value
+
+    x = GENERATOR[1:33]
+    block, row = field(1, field(1, x) + b"\x10\x01"), field(1, x) + field(2, b"\x02" + x)
+    yield "remote", block + 2 * field(2, row + field(3, x)) + field(3, x)
+    output = field(4, b"\x08\x01\x10\x64" + field(3, x))
+    yield "remote", block + field(2, row + field(3, x + bytes(4)) + output)
+
+
 def main() -> int:
     targets = sorted(path.stem for path in (HERE / "fuzz_targets").glob("*.rs"))
     parser = argparse.ArgumentParser(description=__doc__)
@@ -102,7 +114,7 @@ def main() -> int:
     args = parser.parse_args()
 
     costly = parquet_seeds() if "parquet" in args.target else ()
-    for target, seed in (*chain_seeds(), *key_seeds(), *costly):
+    for target, seed in (*chain_seeds(), *key_seeds(), *remote_seeds(), *costly):
         corpus = HERE / "corpus" / target
         corpus.mkdir(parents=True, exist_ok=True)
         (corpus / hashlib.sha256(seed).hexdigest()).write_bytes(seed)

@@ -35,6 +35,9 @@ mod open;
 mod outpoint;
 mod pipeline;
 mod reader;
+#[cfg(feature = "remote")]
+mod remote;
+mod retry;
 mod scan;
 mod secret;
 mod source;
@@ -73,6 +76,10 @@ pub mod internals {
     };
     pub use crate::node::RpcError;
     pub use crate::reader::{Skip, SourceKind};
+    #[cfg(feature = "remote")]
+    pub use crate::remote::fuzz as fuzz_remote;
+    #[cfg(feature = "remote")]
+    pub use crate::remote::messages as blindbit;
     pub use crate::secret::hide_secrets;
     pub use crate::source::made_up::{MadeUpTransaction, made_up_chain};
     pub use crate::text::{decode_text, printable};

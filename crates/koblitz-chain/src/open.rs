@@ -10,6 +10,9 @@ use crate::{Batch, Error, Hint, Index, Network, Node, NodeOptions, Result, Sourc
 
 impl Source {
     /// Opens a path, a node's URL or `-` for standard input, and recognises what it holds by its content.
+    ///
+    /// With the feature `remote`, `grpc://HOST:PORT` and `grpcs://HOST` name a BlindBit server. Such a
+    /// source blocks on a runtime of its own, so async code must use it through `spawn_blocking`.
     pub fn open(location: impl AsRef<OsStr>) -> Result<Self> {
         SourceOptions::new().open(location)
     }
@@ -57,7 +60,7 @@ impl SourceOptions {
     #[doc(hidden)]
     pub fn node_at(&self, location: impl AsRef<OsStr>) -> Result<Option<Node>> {
         let (location, text) = (Path::new(&location), location.as_ref().to_string_lossy());
-        if !text.contains("://") || location.exists() {
+        if !text.contains("://") || is_server(&text) || location.exists() {
             return Ok(None);
         }
         if self.spent.is_some() {
@@ -73,6 +76,9 @@ impl SourceOptions {
             return node.source();
         }
         let path = Path::new(location.as_ref());
+        if let Some(url) = path.to_str().filter(|url| is_server(url)) {
+            return self.server(url);
+        }
         let is_folder = path != "-" && path.is_dir();
         if let Some(spent) = &self.spent {
             if is_folder || (path == "-" && spent == path) {
@@ -94,6 +100,28 @@ impl SourceOptions {
         }
         text(Stream::open(path)?)
     }
+
+    #[cfg(feature = "remote")]
+    fn server(&self, url: &str) -> Result<Source> {
+        if self.spent.is_some() {
+            let cause = "<hint> goes with a raw block, not with a server";
+            return Err(Error::mismatch(cause).with_hint(Hint::Spent));
+        }
+        crate::remote::open(url, self.node.retry.clone())
+    }
+
+    #[cfg(not(feature = "remote"))]
+    fn server(&self, _url: &str) -> Result<Source> {
+        Err(Error::mismatch(
+            "this build cannot read a BlindBit server: it lacks the feature `remote`",
+        ))
+    }
+}
+
+/// Whether `location` is the URL of a BlindBit server.
+fn is_server(location: &str) -> bool {
+    let scheme = location.split_once("://").map_or("", |(scheme, _)| scheme);
+    scheme.eq_ignore_ascii_case("grpc") || scheme.eq_ignore_ascii_case("grpcs")
 }
 
 /// Opens a stream that should hold JSON or a table, and says what it is if not.

@@ -258,6 +258,11 @@ pub(crate) trait Unit: Send {
         Ok(None)
     }
 
+    /// Its last block, if it has only the hash of that, which a batch has no place for.
+    fn last_block(&self) -> Option<BlockId> {
+        None
+    }
+
     /// In place of `changes`: what else it can tell of its blocks, once it has been `read`.
     fn outline(&mut self) -> Option<Box<dyn Outline>> {
         None

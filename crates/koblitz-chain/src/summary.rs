@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::reader::{Reader, Request, Unit};
-use crate::{Batch, BlockInfo, Error, Hash256, Network, Result};
+use crate::{Batch, BlockId, BlockInfo, Error, Hash256, Network, Result};
 
 /// How far a job has come, counting the results that it is handed with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,6 +45,7 @@ pub(crate) struct Seen {
     has_prefixes: bool,
     heights: Option<RangeInclusive<u32>>,
     blocks: Vec<BlockInfo>,
+    last: Option<BlockId>,
 }
 
 impl Seen {
@@ -56,6 +57,7 @@ impl Seen {
             has_prefixes: !(batch.has_keys() || batch.is_lean() && unit.has_keys()),
             heights: heights.clone().min().zip(heights.max()).map(|(min, max)| min..=max),
             blocks: batch.blocks.clone(),
+            last: batch.blocks.last().map(BlockId::from).or(unit.last_block()),
         }
     }
 }
@@ -66,6 +68,8 @@ pub(crate) struct Tally {
     /// The source learns its range only by being read.
     streams_blocks: bool,
     last: Option<BlockInfo>,
+    /// As `last`, but also where there are no headers.
+    last_id: Option<BlockId>,
 }
 
 impl Tally {
@@ -81,6 +85,7 @@ impl Tally {
             progress: Progress { total, ..Progress::default() },
             streams_blocks: reader.streams_blocks(),
             last: None,
+            last_id: None,
         }
     }
 
@@ -100,6 +105,7 @@ impl Tally {
             let old = self.summary.heights.take().unwrap_or(new.clone());
             self.summary.heights = Some(*old.start().min(new.start())..=*old.end().max(new.end()));
         }
+        self.last_id = seen.last.or(self.last_id);
         self.progress.done += weight;
         self.progress.rows += seen.rows;
         self.progress.prefix_rows += if seen.has_prefixes { seen.rows } else { 0 };
@@ -118,7 +124,7 @@ impl Tally {
             summary.whole_blocks = true;
         }
         let end = summary.heights.as_ref().map(|heights| *heights.end());
-        summary.tip = self.last.filter(|last| Some(last.height) == end).map(|last| last.hash);
+        summary.tip = self.last_id.filter(|last| Some(last.height) == end).map(|last| last.hash);
         if let (None, true, Some(end)) = (summary.tip, summary.whole_blocks, end) {
             summary.tip = reader.block_id(end)?.map(|block| block.hash);
         }

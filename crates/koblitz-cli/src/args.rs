@@ -14,7 +14,8 @@ use crate::summary::note;
 /// What to read, which part of it, and with what.
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// An index, a node's URL, a Bitcoin Core data or blocks folder, a raw block,
+    /// An index, a node's URL, a BlindBit server as grpc://HOST:PORT or grpcs://HOST,
+    /// a Bitcoin Core data or blocks folder, a raw block,
     /// `getblock <hash> 3` JSON, or a tweak table in CSV or Parquet. Files other than Parquet may
     /// be zstd-compressed; `-` is standard input
     #[arg(value_hint = ValueHint::AnyPath)]

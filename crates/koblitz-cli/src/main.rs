@@ -35,7 +35,7 @@ enum Command {
     /// Check an index's checksums and its chain of block hashes
     Verify(commands::verify::Args),
     /// Serve an index to wallets over the Electrum protocol
-    Serve(commands::serve::Args),
+    Serve(Box<commands::serve::Args>),
     /// Print a wallet's address
     Address(commands::address::Args),
     /// Show this machine's back ends and GPUs, or what an index holds
@@ -64,7 +64,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => commands::explain::run(args),
         Command::Index(args) => commands::index::run(args),
         Command::Verify(args) => commands::verify::run(args),
-        Command::Serve(args) => commands::serve::run(args),
+        Command::Serve(args) => commands::serve::run(*args),
         Command::Address(args) => commands::address::run(args),
         Command::Info(args) => commands::info::run(args),
         Command::Completions(args) => commands::completions::run(args),

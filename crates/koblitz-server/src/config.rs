@@ -26,6 +26,16 @@ pub struct Config {
     pub listen: Vec<SocketAddr>,
     /// Addresses for TLS.
     pub tls_listen: Vec<SocketAddr>,
+    /// Addresses for version 1 of BlindBit's protocol, over plain HTTP.
+    pub http_listen: Vec<SocketAddr>,
+    /// Addresses for it over HTTPS.
+    pub http_tls_listen: Vec<SocketAddr>,
+    /// The path below which its routes hang, such as `/blindbit/mainnet`.
+    pub http_base_path: Option<String>,
+    /// Addresses for version 2, over plain gRPC.
+    pub grpc_listen: Vec<SocketAddr>,
+    /// Addresses for it over TLS.
+    pub grpc_tls_listen: Vec<SocketAddr>,
     /// The certificate chain, in PEM.
     pub tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM.
@@ -66,6 +76,11 @@ impl Default for Config {
             index: None,
             listen: vec![([127, 0, 0, 1], 50001).into()],
             tls_listen: vec![],
+            http_listen: vec![],
+            http_tls_listen: vec![],
+            http_base_path: None,
+            grpc_listen: vec![],
+            grpc_tls_listen: vec![],
             tls_cert: None,
             tls_key: None,
             node: None,
@@ -117,6 +132,19 @@ pub struct Limits {
     pub stall_seconds: usize,
     /// How long the upstream server may take to answer one request.
     pub upstream_seconds: usize,
+    /// Light wallets' connections and, apart from those, their requests in flight.
+    pub light_connections: usize,
+    /// The same for one address. The default is 512, and no limit for loopback.
+    pub light_connections_per_address: Option<usize>,
+    /// The rate at which one address's requests are answered, after a burst of ten seconds' worth.
+    /// The default is 5,000, and no limit for loopback.
+    pub light_requests_per_second: Option<usize>,
+    /// The blocks in one gRPC stream.
+    pub light_stream_blocks: usize,
+    /// The unread replies that are kept for all light wallets. Any more are made again on demand.
+    pub light_queued_bytes: usize,
+    /// How long a light wallet's connection may go without asking or reading.
+    pub light_idle_seconds: usize,
 }
 
 impl Default for Limits {
@@ -135,6 +163,12 @@ impl Default for Limits {
             queued_bytes: 16 << 20,
             stall_seconds: 30,
             upstream_seconds: 120,
+            light_connections: 4000,
+            light_connections_per_address: None,
+            light_requests_per_second: None,
+            light_stream_blocks: 5_000_000,
+            light_queued_bytes: 64 << 20,
+            light_idle_seconds: 300,
         }
     }
 }
@@ -143,6 +177,12 @@ impl Limits {
     pub(crate) fn stall(&self) -> Duration {
         Duration::from_secs(self.stall_seconds as u64)
     }
+}
+
+/// Whether clients send `text` in a path as it is.
+fn is_path_segment(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
+    !matches!(text, "" | "." | "..") && text.bytes().all(is_plain)
 }
 
 fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
@@ -179,6 +219,12 @@ impl Config {
         })
     }
 
+    /// Empty, or with a slash at its start and none at its end.
+    pub(crate) fn base_path(&self) -> String {
+        let path = self.http_base_path.as_deref().unwrap_or_default().trim_matches('/');
+        if path.is_empty() { String::new() } else { format!("/{path}") }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         let limits = &self.limits;
         let ranges = [
@@ -200,18 +246,39 @@ impl Config {
             ("limits.queued_bytes", limits.queued_bytes, 1 << 28),
             ("limits.stall_seconds", limits.stall_seconds, 86_400),
             ("limits.upstream_seconds", limits.upstream_seconds, 86_400),
+            ("limits.light_connections", limits.light_connections, 1 << 20),
+            (
+                "limits.light_connections_per_address",
+                limits.light_connections_per_address.unwrap_or(1),
+                1 << 20,
+            ),
+            (
+                "limits.light_requests_per_second",
+                limits.light_requests_per_second.unwrap_or(1),
+                1 << 20,
+            ),
+            ("limits.light_stream_blocks", limits.light_stream_blocks, 1 << 30),
+            ("limits.light_queued_bytes", limits.light_queued_bytes, 1 << 31),
+            ("limits.light_idle_seconds", limits.light_idle_seconds, 86_400),
         ];
         if let Some((name, _, most)) = ranges.iter().find(|(_, n, most)| !(1..=*most).contains(n)) {
             return Err(Error::new(format!("{name} must be from 1 to {most}")));
         }
-        let has_tls = !self.tls_listen.is_empty();
+        let has_any = |lists: [&[SocketAddr]; 3]| lists.iter().any(|list| !list.is_empty());
+        let has_plain = has_any([&self.listen, &self.http_listen, &self.grpc_listen]);
+        let has_tls = has_any([&self.tls_listen, &self.http_tls_listen, &self.grpc_tls_listen]);
+        let has_http = !self.http_listen.is_empty() || !self.http_tls_listen.is_empty();
         let has_tls_upstream = self.electrum.as_ref().is_some_and(|url| url.starts_with("ssl://"));
         Err(Error::new(if self.first_notification_ms > 60_000 {
             "first_notification_ms must be at most 60000"
-        } else if self.listen.is_empty() && !has_tls {
+        } else if !has_plain && !has_tls {
             "there is no address to listen on"
         } else if self.tls_cert.is_some() != has_tls || self.tls_key.is_some() != has_tls {
-            "tls_listen, tls_cert and tls_key go together"
+            "tls_listen, tls_cert and tls_key go together (http_tls_listen or grpc_tls_listen will do too)"
+        } else if self.http_base_path.is_some() && !has_http {
+            "http_base_path is given, but no http_listen"
+        } else if !self.base_path().split('/').skip(1).all(is_path_segment) {
+            "http_base_path may have only letters, digits and -._~ between its slashes, as in /blindbit/mainnet"
         } else if self.cookie.is_some() && self.node.is_none() {
             "a cookie is given, but no node"
         } else if self.zmq.is_some() && self.node.is_none() {

@@ -1,4 +1,5 @@
-//! An Electrum server that scans for silent payments (BIP-352), as Frigate does for Sparrow.
+//! An Electrum server that scans for silent payments (BIP-352), as Frigate does for Sparrow. It can
+//! also serve tweaks to light wallets such as Dana, as BlindBit Oracle does.
 //!
 //! ```no_run
 //! use koblitz_server::{Config, Server};
@@ -14,11 +15,13 @@
 //! One thread follows the chain and publishes views of it. One thread runs all connections, with a
 //! task for each subscription, which asks the scheduler's workers to scan whatever it has not seen.
 
+mod blindbit;
 mod config;
 mod count;
 mod electrum;
 mod error;
 mod follow;
+mod http;
 mod listener;
 mod lock;
 mod metrics;

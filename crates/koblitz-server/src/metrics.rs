@@ -15,4 +15,6 @@ pub struct Metrics {
     /// One more than the upstream server's last known height, or 0 before it has said.
     pub upstream_end: Count,
     pub upstream_failures: Count,
+    pub light_requests: Count,
+    pub light_rerenders: Count,
 }

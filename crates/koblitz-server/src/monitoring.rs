@@ -1,36 +1,29 @@
 //! The page of metrics, in Prometheus's text format.
 
-use std::fmt::Write;
 use std::io;
 use std::sync::Arc;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use prometheus::core::Collector;
+use prometheus::{IntCounter, IntGauge, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use crate::http;
 use crate::state::State;
 
 /// Answers one HTTP request.
 pub async fn serve(stream: TcpStream, state: Arc<State>) -> io::Result<()> {
     let Some(_place) = state.quotas.brief_connection() else { return Ok(()) };
-    timeout(state.config.limits.stall(), answer(stream, &state)).await?
-}
-
-async fn answer(mut stream: TcpStream, state: &State) -> io::Result<()> {
-    let mut head = BufReader::new((&mut stream).take(16 << 10)).lines();
-    let request = head.next_line().await?.unwrap_or_default();
-    while head.next_line().await?.is_some_and(|line| !line.is_empty()) {}
-    let (status, body) = match request.split([' ', '?']).take(2).eq(["GET", "/metrics"]) {
-        true => ("200 OK", page(state)),
-        false => ("404 Not Found", "Try GET /metrics\n".into()),
-    };
-    let reply = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\n\
-         Connection: close\r\n\r\n{body}",
-        body.len()
-    );
-    stream.write_all(reply.as_bytes()).await?;
-    stream.shutdown().await
+    let stall = state.config.limits.stall();
+    let metrics = move || std::future::ready(([(header::CONTENT_TYPE, TEXT_FORMAT)], page(&state)));
+    let router = Router::new()
+        .route("/metrics", get(metrics))
+        .fallback((StatusCode::NOT_FOUND, "Try GET /metrics\n"));
+    let answer = move |request| Box::pin(http::route(&router, request)) as _;
+    timeout(stall, http::serve(Box::new(stream), false, Box::new(answer))).await?
 }
 
 fn page(state: &State) -> String {
@@ -63,12 +56,25 @@ fn page(state: &State) -> String {
         ("reorgs_total", view.chain.reorgs() as u64, "Times that indexed blocks were replaced."),
         ("zmq_messages_total", metrics.zmq_messages.get(), "Messages from the node's ZMQ feed."),
         ("upstream_failures_total", metrics.upstream_failures.get(), "Upstream links that failed."),
+        ("light_connections", quotas.light_connections.get(), "Light wallets' connections."),
+        ("light_requests_total", metrics.light_requests.get(), "Light wallets' requests."),
+        (
+            "light_rerenders_total",
+            metrics.light_rerenders.get(),
+            "Replies made again for slow readers.",
+        ),
     ];
-    let mut page = String::new();
-    for (name, value, help) in series {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    let families = series.into_iter().flat_map(|(name, value, help)| {
         let name = format!("koblitz_{name}");
-        _ = writeln!(page, "# HELP {name} {help}\n# TYPE {name} {kind}\n{name} {value}");
-    }
-    page
+        if name.ends_with("_total") {
+            let counter = IntCounter::new(name, help).expect("a valid name");
+            counter.inc_by(value);
+            counter.collect()
+        } else {
+            let gauge = IntGauge::new(name, help).expect("a valid name");
+            gauge.set(value.cast_signed());
+            gauge.collect()
+        }
+    });
+    TextEncoder::new().encode_to_string(&families.collect::<Vec<_>>()).expect("each has a value")
 }

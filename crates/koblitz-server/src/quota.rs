@@ -30,6 +30,8 @@ impl fmt::Display for OverLimit {
 pub struct Quotas {
     limits: Limits,
     pub connections: Count,
+    /// Light wallets open hundreds each, so they have limits of their own.
+    pub light_connections: Count,
     pub subscriptions: Count,
     by_address: Mutex<HashMap<IpAddr, Count>>,
     brief: Count,
@@ -61,12 +63,12 @@ impl Quotas {
     }
 }
 
-fn take(count: &Count, limit: usize, what: &'static str) -> Result<Held, OverLimit> {
+pub fn take(count: &Count, limit: usize, what: &'static str) -> Result<Held, OverLimit> {
     if count.get() as usize >= limit { Err(OverLimit { limit, what }) } else { Ok(count.hold(1)) }
 }
 
 /// One subscriber has a whole /64 of IPv6.
-fn subscriber_of(address: IpAddr) -> IpAddr {
+pub fn subscriber_of(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         v4 => v4,

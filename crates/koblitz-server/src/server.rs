@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{error, info, warn};
 
+use crate::blindbit::{self, Protocol};
 use crate::config::Config;
 use crate::error::Error;
 use crate::follow::{self, ZmqFeed};
@@ -65,6 +66,12 @@ impl Server {
         let context = runtime.enter();
         let tcp_sockets = bind_all(&mut config.listen)?;
         let tls_sockets = bind_all(&mut config.tls_listen)?;
+        let light_sockets = [
+            (bind_all(&mut config.http_listen)?, Protocol::Http, None),
+            (bind_all(&mut config.http_tls_listen)?, Protocol::Http, identity.clone()),
+            (bind_all(&mut config.grpc_listen)?, Protocol::Grpc, None),
+            (bind_all(&mut config.grpc_tls_listen)?, Protocol::Grpc, identity.clone()),
+        ];
         let metrics_sockets = bind_all(&mut config.metrics)?;
 
         let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -92,6 +99,15 @@ impl Server {
                 let (service, identity) = (electrum.clone(), identity.clone());
                 listeners.spawn(listen(socket, state.stopping.clone(), move |stream, peer| {
                     electrum::serve(stream, peer, identity.clone(), service.clone())
+                }));
+            }
+        }
+        let light = Arc::new(blindbit::Service::new(state.clone(), threads));
+        for (sockets, protocol, identity) in light_sockets {
+            for socket in sockets {
+                let (service, identity) = (light.clone(), identity.clone());
+                listeners.spawn(listen(socket, state.stopping.clone(), move |stream, peer| {
+                    blindbit::serve(stream, peer, protocol, identity.clone(), service.clone())
                 }));
             }
         }
@@ -139,6 +155,11 @@ impl Server {
     /// Where it listens for TLS.
     pub fn tls_addresses(&self) -> &[SocketAddr] {
         &self.config.tls_listen
+    }
+
+    /// Its settings, with any port 0 replaced by the real one.
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     /// Where it serves metrics.
@@ -199,5 +220,23 @@ fn announce(State { config, followed, .. }: &State) {
         }
     }
     config.tls_listen.iter().for_each(|address| info!("listening on ssl://{address}"));
+    let base = config.base_path();
+    let light = [
+        ("http", &config.http_listen, &*base),
+        ("https", &config.http_tls_listen, &base),
+        ("grpc", &config.grpc_listen, ""),
+        ("grpcs", &config.grpc_tls_listen, ""),
+    ];
+    for (scheme, addresses, path) in light {
+        addresses.iter().for_each(|address| info!("light wallets at {scheme}://{address}{path}"));
+    }
+    let lacking = followed.view().chain.index().and_then(|index| index.without_spends());
+    if let Some(heights) = lacking.filter(|_| light.iter().any(|(_, at, _)| !at.is_empty())) {
+        warn!(
+            "light wallets get only errors from height {} on: the index has no spends there until \
+             you run `koblitz index --upgrade`",
+            heights.start()
+        );
+    }
     config.metrics.iter().for_each(|address| info!("metrics at http://{address}/metrics"));
 }

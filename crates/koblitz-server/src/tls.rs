@@ -50,6 +50,13 @@ impl Identity {
     pub fn acceptor(&self) -> TlsAcceptor {
         lock(&self.acceptor).clone()
     }
+
+    /// Agrees on `protocol` by ALPN, which gRPC's clients insist on.
+    pub fn acceptor_for(&self, protocol: &str) -> TlsAcceptor {
+        let mut config = ServerConfig::clone(self.acceptor().config());
+        config.alpn_protocols = vec![protocol.into()];
+        Arc::new(config).into()
+    }
 }
 
 fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor, Error> {

@@ -6,7 +6,7 @@ use super::append::{Appender, gap};
 use super::parquet::with_raw_tweaks;
 use super::snapshot::doubtful_heights;
 use super::{Index, IndexEvent, IndexWriter};
-use crate::reader::{Columns, Reader, Request, Unit};
+use crate::reader::{Columns, Reader, Request, SourceKind, Unit};
 use crate::summary::Seen;
 use crate::{Changes, Error, Hash256, Hint, Job, Result, Source};
 
@@ -121,6 +121,10 @@ fn check_fit(
     source: &Source,
     job: &Job,
 ) -> Result<()> {
+    if source.kind() == SourceKind::Remote {
+        let cause = "a server has no headers and only some spends: index a node or its block files";
+        return Err(Error::mismatch(cause));
+    }
     if let (Some(ours), Some(theirs)) = (index.network(), source.network())
         && ours != theirs
     {

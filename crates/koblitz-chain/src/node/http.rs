@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io};
 
 use serde::Deserialize;
@@ -13,6 +13,7 @@ use ureq::http::Uri;
 use ureq::{Agent, Timeout};
 
 use super::options::NodeOptions;
+use crate::retry::{Attempt, Failure};
 use crate::text::printable;
 use crate::{Cancel, Error, ErrorKind, Hint, Result};
 
@@ -20,24 +21,7 @@ use crate::{Cancel, Error, ErrorKind, Hint, Result};
 const CONNECTIONS: usize = 8;
 /// The JSON of the most verbose blocks is under 100 MB.
 const MAX_REPLY_BYTES: u64 = 256 << 20;
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const WARMING_UP: i64 = -28;
-
-/// Why one attempt failed.
-pub(super) enum Failure {
-    /// Worth another try.
-    Passing(Error),
-    Lasting(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Lasting(error)
-    }
-}
-
-pub(super) type Attempt<T> = Result<T, Failure>;
 
 /// The outcome of a JSON-RPC call that the node understood.
 pub(super) type Answer = Result<Box<RawValue>, RpcError>;
@@ -105,9 +89,9 @@ impl Client {
             .max_redirects(0)
             .max_idle_connections(CONNECTIONS)
             .max_idle_connections_per_host(CONNECTIONS)
-            .timeout_connect(Some(options.timeout.min(Duration::from_secs(10))))
-            .timeout_per_read(Some(options.timeout))
-            .timeout_per_write(Some(options.timeout))
+            .timeout_connect(Some(options.retry.timeout.min(Duration::from_secs(10))))
+            .timeout_per_read(Some(options.retry.timeout))
+            .timeout_per_write(Some(options.retry.timeout))
             .build()
             .new_agent();
         Ok(Self {
@@ -126,24 +110,7 @@ impl Client {
 
     /// Repeats `attempt` through passing faults, until patience runs out.
     pub fn retry<T>(&self, cancel: &Cancel, attempt: impl Fn() -> Attempt<T>) -> Result<T> {
-        let (mut first_failure, mut pause) = (None, FIRST_PAUSE);
-        loop {
-            cancel.check()?;
-            let error = match attempt() {
-                Ok(value) => return Ok(value),
-                Err(Failure::Lasting(error)) => return Err(error.in_file(&self.url)),
-                Err(Failure::Passing(error)) => error.in_file(&self.url),
-            };
-            let since = first_failure.get_or_insert_with(|| {
-                self.options.on_retry.iter().for_each(|hook| hook(&error));
-                Instant::now()
-            });
-            if since.elapsed() >= self.options.patience {
-                return Err(error.about(format!("gave up after {:?}", self.options.patience)));
-            }
-            cancel.sleep(pause)?;
-            pause = (2 * pause).min(LONGEST_PAUSE);
-        }
+        self.options.retry.run(&self.url, cancel, attempt)
     }
 
     /// Gets `/rest/{route}{rest}`.

@@ -56,6 +56,12 @@ impl Node {
         Ok((info.bestblockhash.map(|hash| hash.parse()).transpose()?, target))
     }
 
+    /// The hashes of the best chain's blocks at these heights.
+    #[doc(hidden)]
+    pub fn hashes(&self, heights: std::ops::RangeInclusive<u32>) -> Result<Vec<Hash256>> {
+        Ok(self.headers(heights)?.iter().map(|header| Hash256::of(&[header])).collect())
+    }
+
     /// Calls a JSON-RPC method, which must be safe to repeat. The inner error is the node's own.
     #[doc(hidden)]
     pub fn call<T: DeserializeOwned>(

@@ -7,23 +7,13 @@ use std::time::Duration;
 
 use super::credentials::Credentials;
 use crate::Error;
+use crate::retry::Retry;
 
-type RetryHook = Arc<dyn Fn(&Error) + Send + Sync>;
-
-/// How to talk to a node.
-#[derive(Clone)]
+/// How to talk to a node. The time-out and the retries apply to a BlindBit server too.
+#[derive(Clone, Default)]
 pub struct NodeOptions {
     pub(super) credentials: Option<Credentials>,
-    pub(super) timeout: Duration,
-    pub(super) patience: Duration,
-    pub(super) on_retry: Option<RetryHook>,
-}
-
-impl Default for NodeOptions {
-    fn default() -> Self {
-        let two_minutes = Duration::from_secs(120);
-        Self { credentials: None, timeout: two_minutes / 2, patience: two_minutes, on_retry: None }
-    }
+    pub(crate) retry: Retry,
 }
 
 impl NodeOptions {
@@ -46,19 +36,19 @@ impl NodeOptions {
 
     /// How long the node may stay silent during a request. The default is a minute.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.retry.timeout = timeout;
         self
     }
 
     /// How long a request is retried after a passing fault. The default is two minutes.
     pub fn patience(mut self, patience: Duration) -> Self {
-        self.patience = patience;
+        self.retry.patience = patience;
         self
     }
 
     /// Called with the fault when a request is retried for the first time.
     pub fn on_retry(mut self, hook: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.on_retry = Some(Arc::new(hook));
+        self.retry.on_retry = Some(Arc::new(hook));
         self
     }
 }
@@ -66,8 +56,8 @@ impl NodeOptions {
 impl fmt::Debug for NodeOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("NodeOptions")
-            .field("timeout", &self.timeout)
-            .field("patience", &self.patience)
+            .field("timeout", &self.retry.timeout)
+            .field("patience", &self.retry.patience)
             .finish_non_exhaustive()
     }
 }

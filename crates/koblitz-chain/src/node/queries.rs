@@ -9,8 +9,9 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Node;
-use super::http::{Answer, Attempt, Rest, parse, passing};
+use super::http::{Answer, Rest, parse, passing};
 use crate::block::{Header, header_from_json};
+use crate::retry::Attempt;
 use crate::{Error, ErrorKind, Hash256, Result};
 
 /// The most that `/rest/headers` gives.

@@ -27,6 +27,21 @@ pub struct Args {
     /// An IP:PORT for TLS; may be repeated
     #[arg(long, value_name = "ADDR")]
     tls_listen: Vec<SocketAddr>,
+    /// An IP:PORT for light wallets such as Dana (BlindBit version 1, HTTP); may be repeated
+    #[arg(long, value_name = "ADDR")]
+    http_listen: Vec<SocketAddr>,
+    /// The same with TLS
+    #[arg(long, value_name = "ADDR")]
+    http_tls_listen: Vec<SocketAddr>,
+    /// The path below which version 1's routes hang, as in /blindbit/mainnet
+    #[arg(long, value_name = "PATH")]
+    http_base_path: Option<String>,
+    /// An IP:PORT for remote scans (BlindBit version 2, gRPC); may be repeated
+    #[arg(long, value_name = "ADDR")]
+    grpc_listen: Vec<SocketAddr>,
+    /// The same with TLS
+    #[arg(long, value_name = "ADDR")]
+    grpc_tls_listen: Vec<SocketAddr>,
     /// The certificate chain, in PEM. SIGHUP loads it again
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -96,12 +111,18 @@ pub fn run(args: Args) -> Result<()> {
 impl Args {
     fn into_config(self) -> Result<Config, koblitz_server::Error> {
         let mut config = self.config.map(Config::from_file).transpose()?.unwrap_or_default();
-        if !self.listen.is_empty() {
-            config.listen = self.listen;
+        let addresses = [
+            (self.listen, &mut config.listen),
+            (self.tls_listen, &mut config.tls_listen),
+            (self.http_listen, &mut config.http_listen),
+            (self.http_tls_listen, &mut config.http_tls_listen),
+            (self.grpc_listen, &mut config.grpc_listen),
+            (self.grpc_tls_listen, &mut config.grpc_tls_listen),
+        ];
+        for (given, setting) in addresses.into_iter().filter(|(given, _)| !given.is_empty()) {
+            *setting = given;
         }
-        if !self.tls_listen.is_empty() {
-            config.tls_listen = self.tls_listen;
-        }
+        config.http_base_path = self.http_base_path.or(config.http_base_path);
         config.index = self.index.or(config.index);
         config.tls_cert = self.tls_cert.or(config.tls_cert);
         config.tls_key = self.tls_key.or(config.tls_key);
