@@ -103,7 +103,9 @@ def read_every_method(pb: Any, stub: Any) -> None:
     inputs = taproot_inputs()
     spent = ["".join(key[:16] for *_, key in inputs.get(block, [])) for block in hashes]
     expect("the chain spends taproot outputs", any(spent), True)
-    expect("GetSpentOutputsShort", [stub.GetSpentOutputsShort(at).index.hex() for at in each], spent)
+    expect(
+        "GetSpentOutputsShort", [stub.GetSpentOutputsShort(at).index.hex() for at in each], spent
+    )
 
     rows = records("tweaks.csv")
     rows.sort(key=lambda row: (int(row["height"]), bytes.fromhex(row["txid"])[::-1]))
@@ -134,7 +136,11 @@ def read_every_method(pb: Any, stub: Any) -> None:
 
     wanted = [
         [
-            [row["txid"], row["tweak"], "".join(re.findall(r":(\w{16})\w+:", row["taproot_outputs"]))]
+            [
+                row["txid"],
+                row["tweak"],
+                "".join(re.findall(r":(\w{16})\w+:", row["taproot_outputs"])),
+            ]
             for row in rows
             if row["block_hash"] == block
         ]
@@ -145,7 +151,11 @@ def read_every_method(pb: Any, stub: Any) -> None:
     expect(
         "StreamBlockScanDataShort",
         [
-            (block.block_identifier.block_height, short(block.comp_index), block.spent_outputs.hex())
+            (
+                block.block_identifier.block_height,
+                short(block.comp_index),
+                block.spent_outputs.hex(),
+            )
             for block in stub.StreamBlockScanDataShort(whole)
         ],
         list(zip(range(115), wanted, spent)),
@@ -169,7 +179,9 @@ def bundled_chain(koblitz: Koblitz, home: Path) -> None:
         with grpc.insecure_channel(urls["grpc"].removeprefix("grpc://"), NO_PROXY) as channel:
             read_every_method(pb, services.OracleServiceStub(channel))
         trust = grpc.ssl_channel_credentials((home / "cert.pem").read_bytes())
-        with grpc.secure_channel(urls["grpcs"].removeprefix("grpcs://"), trust, NO_PROXY) as channel:
+        with grpc.secure_channel(
+            urls["grpcs"].removeprefix("grpcs://"), trust, NO_PROXY
+        ) as channel:
             read_every_method(pb, services.OracleServiceStub(channel))
 
         pinned = ssl.create_default_context(cafile=home / "cert.pem")
@@ -205,7 +217,9 @@ def real_node(koblitz: Koblitz, home: Path, node: Node) -> None:
         forward = f"{urls['http']}/forward-tx"
         expect("forward-tx gives the txid", fetch(forward, {"data": payment.hex}), payment.txid)
         expect("the node has it", node.call("getrawmempool"), [payment.txid])
-        expect("the node's refusal", "decode failed" in fetch(forward, {"data": "00"})["error"], True)
+        expect(
+            "the node's refusal", "decode failed" in fetch(forward, {"data": "00"})["error"], True
+        )
         node.mine(1)
         expect("the payment, confirmed", paid(), [["102", payment.txid]])
         node.call("invalidateblock", node.call("getbestblockhash"))

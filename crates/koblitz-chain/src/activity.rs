@@ -103,7 +103,10 @@ impl Job {
         resume: Option<u32>,
     ) -> Result<Option<Extent>> {
         let request = self.request(1).for_wallets(wallets);
-        let start = request.from.or(request.birth);
+        // A server has no blocks from before taproot, in which nobody was paid.
+        let floor = source.reader.heights().filter(|_| source.kind() == SourceKind::Remote);
+        let floor = floor.map_or(0, |held| *held.start());
+        let start = request.from.or(request.birth.map(|birth| birth.max(floor)));
         if let Some(index) = Index::behind(source) {
             let held =
                 index.heights().ok_or_else(|| Error::incomplete("the index is still empty"))?;

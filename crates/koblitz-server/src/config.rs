@@ -134,7 +134,7 @@ pub struct Limits {
     pub upstream_seconds: usize,
     /// Light wallets' connections and, apart from those, their requests in flight.
     pub light_connections: usize,
-    /// The same for one address. The default is 512, and no limit for loopback.
+    /// The same for one address. The default is 1,024, and no limit for loopback.
     pub light_connections_per_address: Option<usize>,
     /// The rate at which one address's requests are answered, after a burst of ten seconds' worth.
     /// The default is 5,000, and no limit for loopback.

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
@@ -11,7 +12,7 @@ use axum::response::Response;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use tower_service::Service;
 
 use crate::listener::Stream;
@@ -22,16 +23,21 @@ const BUFFER_BYTES: usize = 16 << 10;
 /// Boxed, so that hyper's code is compiled once.
 type Answer = Box<dyn Fn(Request) -> Pin<Box<dyn Future<Output = Response> + Send>> + Send + Sync>;
 
-/// Answers requests until the client leaves, or only the first. The caller sets any time-out.
-pub async fn serve(stream: Box<dyn Stream>, keeps_alive: bool, answer: Answer) -> io::Result<()> {
+/// Answers the first request, and any that follows the last answer within `keep_alive`.
+pub async fn serve(
+    stream: Box<dyn Stream>,
+    keep_alive: Option<Duration>,
+    answer: Answer,
+) -> io::Result<()> {
     let service = service_fn(move |request: Request<Incoming>| {
         let response = answer(request.map(Body::new));
         async { Ok::<_, Infallible>(response.await) }
     });
     http1::Builder::new()
-        .keep_alive(keeps_alive)
+        .timer(TokioTimer::new())
+        .keep_alive(keep_alive.is_some())
         .max_buf_size(BUFFER_BYTES)
-        .header_read_timeout(None)
+        .header_read_timeout(keep_alive)
         .serve_connection(TokioIo::new(stream), service)
         .await
         .map_err(io::Error::other)

@@ -23,7 +23,7 @@ pub async fn serve(stream: TcpStream, state: Arc<State>) -> io::Result<()> {
         .route("/metrics", get(metrics))
         .fallback((StatusCode::NOT_FOUND, "Try GET /metrics\n"));
     let answer = move |request| Box::pin(http::route(&router, request)) as _;
-    timeout(stall, http::serve(Box::new(stream), false, Box::new(answer))).await?
+    timeout(stall, http::serve(Box::new(stream), None, Box::new(answer))).await?
 }
 
 fn page(state: &State) -> String {

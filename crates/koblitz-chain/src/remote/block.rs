@@ -38,9 +38,10 @@ pub(super) fn decode<M: Message + Default>(message: Bytes) -> Result<M> {
     M::decode(message).map_err(|error| Error::malformed(format!("a malformed reply: {error}")))
 }
 
-/// `None` for no bytes, with which some servers answer for a height that they lack.
+/// `None` for no bytes or all zeros, with which some servers answer for a height that they lack.
 pub(super) fn block_hash(bytes: &[u8]) -> Result<Option<Hash256>> {
-    (!bytes.is_empty()).then(|| sized(bytes, "a block hash").map(Hash256::from_display)).transpose()
+    let is_given = bytes.iter().any(|&byte| byte != 0);
+    is_given.then(|| sized(bytes, "a block hash").map(Hash256::from_display)).transpose()
 }
 
 /// The hash of a block that must be at `height`.
@@ -75,6 +76,10 @@ impl ShortBlock {
         for transaction in &message.index {
             txids.push(Hash256::from_display(sized(&transaction.txid, "a txid")?));
             tweaks.push(sized(&transaction.tweak, "a tweak")?);
+            // Such rows match nothing, so a scan of them would pass for one without payments.
+            if transaction.outputs_short.is_empty() {
+                return Err(Error::malformed("the server lists a transaction without its outputs"));
+            }
             outputs.extend(prefixes(&transaction.outputs_short)?);
             offsets.push(outputs.len() as u32);
         }

@@ -9,21 +9,22 @@ use tonic::Streaming;
 use super::block::ShortBlock;
 use super::messages::RangeRequest;
 use super::server::{Server, in_block, lagging, replaced};
-use crate::retry::Attempt;
-use crate::{Error, Hash256, Hint, Network, Result};
+use crate::reader::Skip;
+use crate::retry::{Attempt, Failure};
+use crate::{Error, ErrorKind, Hash256, Hint, Network, Result};
 
-/// The most that one stream is asked for.
-const STREAM_BLOCKS: u32 = 100_000;
 const UNIT_BLOCKS: usize = 1000;
 /// Reorgs are taken to stay within this many blocks of the tip.
 const REORG_DEPTH: u32 = 100;
+
+/// With the last height that it was asked for.
+type OpenStream = (Streaming<Bytes>, u32);
 
 /// What to ask for.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Wanted {
     pub spends: bool,
-    pub cut_through: bool,
-    pub dust: u64,
+    pub skip: Skip,
 }
 
 /// Consecutive blocks.
@@ -44,8 +45,9 @@ pub(super) struct Listing {
     wanted: Wanted,
     unit_rows: usize,
     next: u32,
-    /// With the last height that it was asked for.
-    stream: Option<(Streaming<Bytes>, u32)>,
+    /// The most that one stream is asked for. It shrinks until the server accepts it.
+    stream_blocks: u32,
+    stream: Option<OpenStream>,
     /// The hash at the end of the range, when it was last asked for.
     last_hash: Option<Hash256>,
     /// The latest blocks that have arrived.
@@ -69,6 +71,7 @@ impl Listing {
             wanted,
             unit_rows,
             next,
+            stream_blocks: u32::MAX,
             stream: None,
             last_hash: None,
             recent,
@@ -90,8 +93,9 @@ impl Listing {
             }
             self.recent.push_back((block.height, block.hash));
             self.next += 1;
-            // A spend is a tenth of a row in memory.
-            records += block.rows.len() + block.spent.len() / 10;
+            // A prefix is a tenth of a row in memory.
+            let prefixes = block.rows.offsets[block.rows.len()] as usize + block.spent.len();
+            records += block.rows.len() + prefixes / 10;
             blocks.push(block);
         }
         // Before these blocks are used, since a wallet may save them at once.
@@ -112,28 +116,55 @@ impl Listing {
             // Servers do not index the genesis block, which has no taproot output.
             return Ok(ShortBlock::empty(0, self.network.genesis()));
         }
-        let (mut stream, last) = match self.stream.take().filter(|(_, last)| height <= *last) {
-            Some(open) => open,
+        let (message, open) = match self.stream.take().filter(|(_, last)| height <= *last) {
+            Some(mut open) => (self.server.next_in(&mut open.0)?.unwrap_or_default(), open),
             None => self.open()?,
         };
-        let message = self.server.next_in(&mut stream)?.unwrap_or_default();
         let block = ShortBlock::parse(message, height).map_err(|error| in_block(error, height))?;
         let block = block.ok_or_else(|| lagging(height))?;
-        self.stream = Some((stream, last));
+        self.stream = Some(open);
         Ok(block)
     }
 
-    fn open(&mut self) -> Attempt<(Streaming<Bytes>, u32)> {
+    /// A stream from the next height on, and its first message.
+    fn open(&mut self) -> Attempt<(Bytes, OpenStream)> {
         self.check_chain()?;
-        let (start, Wanted { spends, cut_through, dust }) = (self.next, self.wanted);
+        let (start, Wanted { spends, skip }) = (self.next, self.wanted);
         if start == *self.heights.start().max(&1) {
             self.find_start()?;
+        } else if self.recent.back() != Some(&(start - 1, self.server.hash(start - 1)?)) {
+            // The last stream came from a replica on another branch.
+            return Err(replaced(start - 1).into());
         }
-        let last = (start + STREAM_BLOCKS - 1).min(*self.heights.end());
-        let range =
-            RangeRequest { start: start.into(), end: last.into(), dustlimit: dust, cut_through };
         let method = if spends { "StreamBlockScanDataShort" } else { "StreamComputeIndex" };
-        Ok((self.server.stream(method, range)?.ok_or_else(|| lagging(last))?, last))
+        loop {
+            let last = start.saturating_add(self.stream_blocks - 1).min(*self.heights.end());
+            let range = RangeRequest {
+                start: start.into(),
+                end: last.into(),
+                dustlimit: skip.dust,
+                cut_through: self.wanted.skip.spent_by.is_some(),
+            };
+            match self.server.stream(method, range) {
+                Err(Failure::Lasting(error))
+                    if error.kind() == ErrorKind::Limit && start < last =>
+                {
+                    self.stream_blocks = (last - start).div_ceil(2);
+                }
+                Ok(Some(_)) if self.cuts_through_too_late()? => self.wanted.skip.spent_by = None,
+                opened => {
+                    let (first, stream) = opened?.ok_or_else(|| lagging(last))?;
+                    return Ok((first, (stream, last)));
+                }
+            }
+        }
+    }
+
+    /// A server cuts through as of its own tip. If that is past the block that was asked for, it
+    /// would hide coins that were unspent there, and that a reorg could bring back unnoticed.
+    fn cuts_through_too_late(&self) -> Attempt<bool> {
+        let Some(height) = self.wanted.skip.spent_by else { return Ok(false) };
+        Ok(self.server.hash_if_held(height + 1)?.is_some())
     }
 
     /// Fails at once if the server starts higher, and learns the first block's parent.

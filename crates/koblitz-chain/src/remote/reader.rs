@@ -23,6 +23,10 @@ const FEWEST_UNIT_ROWS: usize = 8192;
 pub(crate) fn open(url: &str, retry: Retry) -> Result<Source> {
     let server = Server::new(url, retry)?;
     let (network, tip) = server.info()?;
+    if tip < network.first_height() {
+        let cause = format!("the server is lagging: its tip, height {tip}, is from before taproot");
+        return Err(Error::incomplete(cause).in_file(server.url()));
+    }
     Ok(Source::new(server.url(), Remote { server: server.clone(), network, tip }))
 }
 
@@ -43,13 +47,13 @@ impl Reader for Remote {
 
     /// The protocol cannot say where a server's index starts.
     fn heights(&self) -> Option<RangeInclusive<u32>> {
-        Some(self.network.first_height().min(self.tip)..=self.tip)
+        Some(self.network.first_height()..=self.tip)
     }
 
-    /// Also above `heights`, if the server has moved on: it cuts through as of its latest block.
     fn block_id(&self, height: u32) -> Result<Option<BlockId>> {
         let hash = match height {
             0 => Some(self.network.genesis()),
+            _ if height > self.tip => None,
             _ if height == self.tip => Some(self.server.retry(|| self.server.hash(height))?),
             _ => self.server.retry(|| self.server.hash_if_held(height))?,
         };
@@ -65,11 +69,7 @@ impl Reader for Remote {
         let heights = Request { birth, ..request.clone() }.range(held, first).map_err(|error| {
             if is_behind { error.about("the server may be lagging") } else { error }
         })?;
-        let wanted = Wanted {
-            spends: request.wants_changes,
-            cut_through: request.skip.spent_by.is_some(),
-            dust: request.skip.dust,
-        };
+        let wanted = Wanted { spends: request.wants_changes, skip: request.skip };
         let server = self.server.with_cancel(&request.cancel);
         let unit_rows = request.unit_rows.max(FEWEST_UNIT_ROWS);
         let listing =

@@ -119,9 +119,16 @@ impl Server {
         Ok(all)
     }
 
-    /// `None` if the server lacks one of the heights.
-    pub fn stream(&self, method: &str, range: RangeRequest) -> Attempt<Option<Streaming<Bytes>>> {
-        self.wait(self.exchange(self.call(method, range.encode_to_vec())))
+    /// The first message and the rest, or `None` if the server lacks one of the heights.
+    pub fn stream(
+        &self,
+        method: &str,
+        range: RangeRequest,
+    ) -> Attempt<Option<(Bytes, Streaming<Bytes>)>> {
+        self.wait(self.exchange(async {
+            let mut stream = self.call(method, range.encode_to_vec()).await?;
+            Ok((message(&mut stream).await?, stream))
+        }))
     }
 
     /// A stream's next message, or `None` if the server lacks that block.
@@ -178,11 +185,8 @@ impl Server {
                 Err(Error::mismatch(format!("it does not speak BlindBit version 2: {cause}"))
                     .into())
             }
-            Code::OutOfRange => Err(Error::limit(cause).into()),
-            Code::InvalidArgument
-            | Code::FailedPrecondition
-            | Code::PermissionDenied
-            | Code::Unauthenticated => {
+            Code::OutOfRange | Code::InvalidArgument => Err(Error::limit(cause).into()),
+            Code::FailedPrecondition | Code::PermissionDenied | Code::Unauthenticated => {
                 Err(Error::mismatch(format!("the server refuses: {cause}")).into())
             }
             _ if has_answered.load(Ordering::Relaxed) => Err(passing(cause)),

@@ -64,7 +64,7 @@ struct Connection {
     protocol: Protocol,
     /// A connection over a limit is told so in answer to its request.
     peer: Result<Arc<Peer>, OverLimit>,
-    last_active: Arc<Mutex<Instant>>,
+    deadline: Arc<Mutex<Instant>>,
 }
 
 pub async fn serve(
@@ -77,26 +77,29 @@ pub async fn serve(
     let state = service.state.clone();
     let admitted = service.shared.peers.connection(address);
     let peer = admitted.as_ref().map(|(peer, _places)| peer.clone()).map_err(|limit| *limit);
-    let last_active = Arc::new(Mutex::new(Instant::now()));
-    let connection = Connection { service, protocol, peer, last_active: last_active.clone() };
+    let limits = &state.config.limits;
+    let first_request = limits.stall().min(Duration::from_secs(limits.light_idle_seconds as u64));
+    let deadline = Arc::new(Mutex::new(Instant::now() + first_request));
+    let connection = Connection { service, protocol, peer, deadline: deadline.clone() };
     if admitted.is_err() {
         state.metrics.refusals.add(1);
-        let Some(_place) = state.quotas.brief_connection() else { return Ok(()) };
+        let Some(_place) = connection.service.shared.peers.refused_connection() else {
+            return Ok(());
+        };
         return timeout(LINGER, connection.run(stream, identity)).await?;
     }
-    let patience = Duration::from_secs(state.config.limits.light_idle_seconds as u64);
     let mut stopping = state.stopping.clone();
     tokio::select! {
         ended = connection.run(stream, identity) => ended,
-        () = idleness(&last_active, patience) => Err(io::ErrorKind::TimedOut.into()),
+        () = expiry(&deadline) => Err(io::ErrorKind::TimedOut.into()),
         _ = stopping.changed() => Ok(()),
     }
 }
 
-/// Ends once the client has neither asked for nor taken anything for `patience`.
-async fn idleness(last_active: &Mutex<Instant>, patience: Duration) {
+/// Ends once a deadline that keeps being put off has passed.
+async fn expiry(deadline: &Mutex<Instant>) {
     loop {
-        let deadline = *lock(last_active) + patience;
+        let deadline = *lock(deadline);
         if deadline <= Instant::now() {
             return;
         }
@@ -106,18 +109,22 @@ async fn idleness(last_active: &Mutex<Instant>, patience: Duration) {
 
 impl Connection {
     async fn run(self, stream: TcpStream, identity: Option<Arc<Identity>>) -> io::Result<()> {
-        let (protocol, keeps_alive) = (self.protocol, self.peer.is_ok());
+        let (protocol, stall) = (self.protocol, self.service.state.config.limits.stall());
+        // Dana leaves 200 connections behind, which must not keep the next wallet out for long.
+        let keep_alive = self.peer.is_ok().then_some(stall);
+        // Otherwise the kernel would take megabytes on behalf of a client that does not read.
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        socket2::SockRef::from(&stream).set_tcp_notsent_lowat(4 * PIECE as u32)?;
         let stream: Box<dyn Stream> = match identity {
             Some(identity) => {
                 let name = if protocol == Protocol::Grpc { "h2" } else { "http/1.1" };
-                let stall = self.service.state.config.limits.stall();
-                Box::new(timeout(stall, identity.acceptor_for(name).accept(stream)).await??)
+                Box::new(identity.acceptor_for(name).accept(stream).await?)
             }
             None => Box::new(stream),
         };
         if protocol == Protocol::Http {
             let answer = move |request| Box::pin(self.clone().answer_v1(request)) as _;
-            return http::serve(stream, keeps_alive, Box::new(answer)).await;
+            return http::serve(stream, keep_alive, Box::new(answer)).await;
         }
         let answer = service_fn(move |request: Request<Incoming>| {
             let answer = self.clone().answer_v2(request.map(Body::new));
@@ -156,10 +163,11 @@ impl Connection {
         let Service { state, shared, .. } = &*self.service;
         let peer = self.peer.clone()?;
         state.metrics.light_requests.add(1);
-        *lock(&self.last_active) = Instant::now();
         let places = shared.peers.request(&peer).await;
         let _places = places.inspect_err(|_| state.metrics.refusals.add(1))?;
-        let last_active = self.last_active.clone();
-        Ok(Arc::new(Visit { shared: shared.clone(), peer, last_active, _places }))
+        let deadline = self.deadline.clone();
+        let visit = Visit { shared: shared.clone(), peer, deadline, _places };
+        visit.put_off_deadline();
+        Ok(Arc::new(visit))
     }
 }

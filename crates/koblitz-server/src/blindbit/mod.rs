@@ -5,6 +5,7 @@
 mod block;
 mod cache;
 mod connection;
+mod early;
 mod filter;
 mod forward;
 mod oracle;

@@ -9,22 +9,28 @@ use tracing::warn;
 
 use super::block::Block;
 use super::cache::Cache;
+use super::early::EarlyHashes;
 use super::refusal::Refusal;
 use super::spent::{LatestSpent, SpentAsOf};
 use crate::lock::lock;
 use crate::state::State;
 
+/// An index that is further than this behind its node does not give its height as the tip.
+const MAX_LAG: u32 = 6;
+
 pub struct Oracle {
     pub state: Arc<State>,
     cache: Cache,
     spent: LatestSpent,
+    early: EarlyHashes,
     last_fault: Mutex<String>,
 }
 
 impl Oracle {
     pub fn new(state: Arc<State>) -> Self {
         let (cache, spent) = (Cache::default(), LatestSpent::default());
-        Self { state, cache, spent, last_fault: Mutex::default() }
+        let early = EarlyHashes::new(state.followed.network.first_height());
+        Self { state, cache, spent, early, last_fault: Mutex::default() }
     }
 
     pub fn snapshot(self: &Arc<Self>) -> Result<Snapshot, Refusal> {
@@ -33,7 +39,7 @@ impl Oracle {
         if !view.is_checked {
             return Err(Refusal::NotReady("the index has yet to be checked against the node"));
         }
-        Ok(Snapshot { oracle: self.clone(), chain: view.chain })
+        Ok(Snapshot { oracle: self.clone(), chain: view.chain, target: view.target })
     }
 
     /// Logs a fault, unless it only repeats the last.
@@ -51,10 +57,17 @@ impl Oracle {
 pub struct Snapshot {
     oracle: Arc<Oracle>,
     chain: Arc<Chain>,
+    /// The height that the node has, or is heading for.
+    target: Option<u32>,
 }
 
 impl Snapshot {
     pub fn info(&self) -> Result<Info, Refusal> {
+        let height = self.tip()?;
+        // A wallet that reaches the tip calls itself synchronised.
+        if let Some(target) = self.target.filter(|&target| target > height + MAX_LAG) {
+            return Err(Refusal::Syncing { height, target });
+        }
         // Bitcoin Core's names, which are what Dana parses.
         let network = match self.oracle.state.followed.network {
             Network::Mainnet => "main",
@@ -63,7 +76,7 @@ impl Snapshot {
         };
         Ok(Info {
             network: network.into(),
-            height: self.tip()?.into(),
+            height: height.into(),
             tweaks_only: false,
             tweaks_full_basic: true,
             tweaks_full_with_dust_filter: true,
@@ -108,33 +121,31 @@ impl Snapshot {
         self.oracle.state.followed.view().chain.reorgs() != self.chain.reorgs()
     }
 
-    /// May wait for the node. `height` must have passed [`range`](Self::range), here and below.
-    pub fn hash(&self, height: u32) -> Result<Hash256, Refusal> {
-        self.hashes(height..=height)?[0].ok_or(Refusal::NotIndexed(height.into()))
-    }
-
-    /// Reads the disk.
-    pub fn block(&self, height: u32) -> Result<Arc<Block>, Refusal> {
-        self.blocks(height..=height).next().expect("one height")
-    }
-
-    /// Reads each block as it is asked for. The range should be short.
-    pub fn blocks(
-        &self,
-        heights: RangeInclusive<u32>,
-    ) -> impl Iterator<Item = Result<Arc<Block>, Refusal>> {
-        let (first, last) = heights.clone().into_inner();
-        let early = match self.activation().checked_sub(1).filter(|&early| first <= early) {
-            Some(last_early) => self.hashes(first..=last.min(last_early)),
-            None => Ok(vec![]),
-        };
-        heights.map(move |height| {
-            match early.as_ref().map_err(Refusal::clone)?.get((height - first) as usize) {
-                // Taproot did not exist yet. A hash that nobody can tell us is sent as zeros.
-                Some(hash) => Ok(Arc::new(Block::empty(height, hash.unwrap_or_default()))),
-                None => self.indexed_block(height),
+    /// Learns the hashes of those of these heights that are before taproot. The range must be short.
+    pub async fn fetch_early_hashes(&self, heights: RangeInclusive<u32>) -> Result<(), Refusal> {
+        let Oracle { state, early, .. } = &*self.oracle;
+        match &state.followed.node {
+            Some(node) if self.indexed_hash(*heights.start()).is_none() => {
+                early.fetch(node, heights).await.map_err(|error| self.oracle.fault(error))
             }
-        })
+            _ => Ok(()),
+        }
+    }
+
+    pub fn hash(&self, height: u32) -> Result<Hash256, Refusal> {
+        let hash = self.indexed_hash(height).or_else(|| self.oracle.early.get(height));
+        hash.ok_or(Refusal::NotIndexed(height.into()))
+    }
+
+    /// Reads the disk. `height` must have passed [`range`](Self::range).
+    pub fn block(&self, height: u32) -> Result<Arc<Block>, Refusal> {
+        if self.is_early(height) {
+            // A hash that nobody can tell us is sent as zeros.
+            return Ok(Arc::new(Block::empty(height, self.hash(height).unwrap_or_default())));
+        }
+        let (first, last) = self.chain.heights().expect("the height was checked").into_inner();
+        let held = first..=self.without_spends().map_or(last, |lacking| lacking - 1);
+        self.oracle.cache.block(&self.chain, held, height).map_err(|error| self.oracle.fault(error))
     }
 
     /// What is spent as of this tip. Reads the disk.
@@ -154,23 +165,5 @@ impl Snapshot {
 
     fn without_spends(&self) -> Option<u32> {
         Some(*self.chain.index()?.without_spends()?.start())
-    }
-
-    fn indexed_block(&self, height: u32) -> Result<Arc<Block>, Refusal> {
-        let (first, last) = self.chain.heights().expect("the height was checked").into_inner();
-        let held = first..=self.without_spends().map_or(last, |lacking| lacking - 1);
-        self.oracle.cache.block(&self.chain, held, height).map_err(|error| self.oracle.fault(error))
-    }
-
-    /// An index seldom holds the blocks before taproot, so the node is asked for them.
-    fn hashes(&self, heights: RangeInclusive<u32>) -> Result<Vec<Option<Hash256>>, Refusal> {
-        let indexed: Vec<_> = heights.clone().map(|height| self.indexed_hash(height)).collect();
-        match self.oracle.state.followed.node.as_ref().filter(|_| indexed.contains(&None)) {
-            Some(node) => {
-                let hashes = node.hashes(heights).map_err(|error| self.oracle.fault(error))?;
-                Ok(hashes.into_iter().map(Some).collect())
-            }
-            None => Ok(indexed),
-        }
     }
 }

@@ -15,8 +15,13 @@ use crate::lock::lock;
 use crate::quota::{OverLimit, subscriber_of, take};
 
 /// Dana keeps 200 requests in flight, each on a connection of its own.
-const PER_REMOTE_ADDRESS: usize = 512;
+const PER_REMOTE_ADDRESS: usize = 1024;
 const REMOTE_REQUESTS_PER_SECOND: usize = 5000;
+/// Transactions on their way to the node.
+const SENDS: usize = 64;
+const REMOTE_SENDS: usize = 4;
+/// Connections that are being told of a limit. Any more are closed without a word.
+const REFUSED_CONNECTIONS: usize = 64;
 /// An address may use this much of its rate at once.
 const BURST: Duration = Duration::from_secs(10);
 
@@ -24,6 +29,8 @@ pub struct Peers {
     limits: Limits,
     connections: Count,
     requests: Count,
+    sends: Count,
+    refused: Count,
     threads: usize,
     workers: Arc<Semaphore>,
     by_address: Mutex<HashMap<IpAddr, Arc<Peer>>>,
@@ -35,6 +42,8 @@ pub struct Peer {
     limit: usize,
     connections: Count,
     requests: Count,
+    send_limit: usize,
+    sends: Count,
     /// The time that one request takes from its rate.
     interval: Duration,
     /// When its requests so far would have ended at that rate.
@@ -50,6 +59,8 @@ impl Peers {
             limits: limits.clone(),
             connections,
             requests: Count::default(),
+            sends: Count::default(),
+            refused: Count::default(),
             threads,
             workers: Arc::new(Semaphore::new(threads)),
             by_address: Mutex::default(),
@@ -61,6 +72,15 @@ impl Peers {
         let peer = self.peer(address.to_canonical());
         let own = take(&peer.connections, peer.limit, "connections from one address")?;
         Ok((peer, [among_all, own]))
+    }
+
+    pub fn refused_connection(&self) -> Option<Held> {
+        take(&self.refused, REFUSED_CONNECTIONS, "refused connections").ok()
+    }
+
+    pub fn send(&self, peer: &Peer) -> Result<[Held; 2], OverLimit> {
+        let own = take(&peer.sends, peer.send_limit, "transactions being sent from one address")?;
+        Ok([own, take(&self.sends, SENDS, "transactions being sent")?])
     }
 
     fn peer(&self, address: IpAddr) -> Arc<Peer> {
@@ -77,6 +97,8 @@ impl Peers {
                 limit: limit.unwrap_or(or_remote(PER_REMOTE_ADDRESS)),
                 connections: Count::default(),
                 requests: Count::default(),
+                send_limit: or_remote(REMOTE_SENDS),
+                sends: Count::default(),
                 interval: Duration::from_nanos(1_000_000_000 / rate as u64),
                 paid_until: Mutex::new(now),
                 turns: Semaphore::new(self.threads),
@@ -127,10 +149,10 @@ mod tests {
     fn a_remote_address_has_room_for_dana_but_not_for_everything() {
         let peers = Peers::new(&Limits::default(), 1, Count::default());
         let open =
-            |from| (0..600).flat_map(|_| peers.connection(address(from))).collect::<Vec<_>>();
+            |from| (0..1100).flat_map(|_| peers.connection(address(from))).collect::<Vec<_>>();
         let held = [open("192.0.2.1"), open("::ffff:192.0.2.1"), open("192.0.2.2"), open("::1")];
-        assert_eq!(held.each_ref().map(Vec::len), [512, 0, 512, 600]);
+        assert_eq!(held.each_ref().map(Vec::len), [1024, 0, 1024, 1100]);
         drop(held);
-        assert_eq!(open("192.0.2.1").len(), 512);
+        assert_eq!(open("192.0.2.1").len(), 1024);
     }
 }

@@ -14,6 +14,11 @@ pub enum Refusal {
     NoSpends(u32),
     /// Worth another try soon.
     NotReady(&'static str),
+    /// The index is far below the height that the node has.
+    Syncing {
+        height: u32,
+        target: u32,
+    },
     Reorg,
     OverLimit(String),
     /// Its cause names our files, so only the log has it.
@@ -38,6 +43,9 @@ impl fmt::Display for Refusal {
                  index --upgrade`"
             ),
             Self::NotReady(cause) => f.write_str(cause),
+            Self::Syncing { height, target } => {
+                write!(f, "the server is still syncing: it has reached height {height} of {target}")
+            }
             Self::Reorg => f.write_str("the chain was reorganised during the stream"),
             Self::Fault => f.write_str("the server failed to read the data: its log says why"),
         }

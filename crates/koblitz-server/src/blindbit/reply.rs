@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::Instant;
@@ -29,12 +30,17 @@ pub struct Shared {
 pub struct Visit {
     pub shared: Arc<Shared>,
     pub peer: Arc<Peer>,
-    /// When its connection last asked for or took anything.
-    pub last_active: Arc<Mutex<Instant>>,
+    /// When its connection is closed, unless it asks for or takes something first.
+    pub deadline: Arc<Mutex<Instant>>,
     pub _places: [Held; 2],
 }
 
 impl Visit {
+    pub fn put_off_deadline(&self) {
+        let seconds = self.shared.oracle.state.config.limits.light_idle_seconds;
+        *lock(&self.deadline) = Instant::now() + Duration::from_secs(seconds as u64);
+    }
+
     pub async fn work<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
@@ -59,9 +65,10 @@ impl Reply {
     /// `bytes` are what `render` gives.
     pub fn new(
         visit: Arc<Visit>,
-        bytes: Vec<u8>,
+        mut bytes: Vec<u8>,
         render: impl Fn() -> Result<Vec<u8>, Refusal> + Send + Sync + 'static,
     ) -> Self {
+        bytes.shrink_to_fit();
         let length = bytes.len();
         let place = lock(&visit.shared.shelf).put(bytes);
         Self { visit, render: Arc::new(render), length, sent: 0, place }
@@ -95,7 +102,7 @@ impl Reply {
         if bytes.len() != self.length {
             return Err(Refusal::Fault);
         }
-        *lock(&self.visit.last_active) = Instant::now();
+        self.visit.put_off_deadline();
         let end = self.length.min(self.sent + PIECE);
         // A copy, since a slice would keep the whole reply alive.
         let piece = Bytes::copy_from_slice(&bytes[self.sent..end]);

@@ -3,6 +3,7 @@
 //! The whole set takes tens of megabytes on mainnet. So it is split at a height that moves once a
 //! day: a new block rereads only the spends above it, and streams at different tips share the rest.
 
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex};
 
 use koblitz_chain::internals::SpentOutputs;
@@ -33,34 +34,35 @@ impl SpentAsOf {
     }
 }
 
-/// The set for the latest tip that was asked about.
+/// The sets for the last two tips that were asked about. Requests that queued before a new block
+/// still want the earlier one.
 #[derive(Default)]
-pub struct LatestSpent(Mutex<Option<Arc<SpentAsOf>>>);
+pub struct LatestSpent(Mutex<Vec<Arc<SpentAsOf>>>);
 
 impl LatestSpent {
     /// The chain must have an index with spends up to its tip.
     pub fn at(&self, chain: &Arc<Chain>) -> Result<Arc<SpentAsOf>> {
         let age = |chain: &Chain| (chain.reorgs(), chain.end());
-        let mut latest = lock(&self.0);
-        if let Some(same) = latest.as_ref().filter(|latest| age(&latest.chain) == age(chain)) {
+        let mut known = lock(&self.0);
+        if let Some(same) = known.iter().find(|known| age(&known.chain) == age(chain)) {
             return Ok(same.clone());
         }
         let index = chain.index().expect("it has a tip");
         let (first, tip) = chain.heights().expect("it has a tip").into_inner();
         let split = (tip.saturating_sub(MARGIN) / STEP * STEP).max(first);
-        let shares = |latest: &&Arc<SpentAsOf>| {
-            latest.split == split && latest.chain.fork_with(chain).is_none_or(|fork| fork > split)
+        let shares = |known: &&Arc<SpentAsOf>| {
+            known.split == split && known.chain.fork_with(chain).is_none_or(|fork| fork >= split)
         };
-        let older = match latest.as_ref().filter(shares) {
-            Some(latest) => latest.older.clone(),
+        let older = match known.iter().find(shares) {
+            Some(known) => known.older.clone(),
             None if split == first => Arc::default(),
             None => Arc::new(index.spent_outputs(first..=split - 1)?),
         };
         let recent = index.spent_outputs(split..=tip)?;
         let spent = Arc::new(SpentAsOf { chain: chain.clone(), split, older, recent });
-        if latest.as_ref().is_none_or(|latest| age(&latest.chain) < age(chain)) {
-            *latest = Some(spent.clone());
-        }
+        known.push(spent.clone());
+        known.sort_by_key(|known| Reverse(age(&known.chain)));
+        known.truncate(2);
         Ok(spent)
     }
 }

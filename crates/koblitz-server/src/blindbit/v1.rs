@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::block::Block;
 use super::filter::{filter, spent_identifier};
-use super::forward::Forwarder;
+use super::forward::forward;
 use super::oracle::Snapshot;
 use super::refusal::Refusal;
 use super::reply::{Reply, Visit};
@@ -50,16 +50,15 @@ const BLOCK_ROUTES: [(&str, Route); 7] = [
 
 /// `base` is empty, or starts with a slash and ends without one. Each request must carry its `Visit`.
 pub fn router(base: &str) -> Router {
-    let forwarder = Arc::new(Forwarder::default());
-    let forward = move |request: Request| async move {
-        let txid = forwarder.forward(&visit_of(&request), request.into_body()).await;
+    let send = |request: Request| async move {
+        let txid = forward(&visit_of(&request), request.into_body()).await;
         txid.map_or_else(refuse, |txid| fresh(StatusCode::OK, &txid.into()))
     };
     let bad_filter = async || refuse(bad("the filters are new-utxos and spent"));
     let mut router = Router::new()
         .route(&format!("{base}/info"), get(async |request: Request| of_tip(&request, info)))
         .route(&format!("{base}/block-height"), get(async |request: Request| of_tip(&request, tip)))
-        .route(&format!("{base}/forward-tx"), post(forward))
+        .route(&format!("{base}/forward-tx"), post(send))
         .route(&format!("{base}/filter/{{name}}/{{height}}"), get(bad_filter))
         .fallback(async || refuse(Refusal::NoSuchRoute));
     for (name, route) in BLOCK_ROUTES {
@@ -67,7 +66,7 @@ pub fn router(base: &str) -> Router {
             move |request| async move { of_block(route, request).await.unwrap_or_else(refuse) };
         router = router.route(&format!("{base}/{name}/{{height}}"), get(answer));
     }
-    router
+    router.method_not_allowed_fallback(async || refuse(Refusal::NoSuchRoute))
 }
 
 /// Answers a browser's question whether it may send a request.
@@ -94,7 +93,7 @@ pub fn refuse(refusal: Refusal) -> Response {
         Refusal::BadRequest(_) => StatusCode::BAD_REQUEST,
         Refusal::NoSuchRoute => StatusCode::NOT_FOUND,
         Refusal::OverLimit(_) => StatusCode::TOO_MANY_REQUESTS,
-        Refusal::NotReady(_) => StatusCode::SERVICE_UNAVAILABLE,
+        Refusal::NotReady(_) | Refusal::Syncing { .. } => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     fresh(status, &json!({"error": refusal.to_string()}))
@@ -135,7 +134,7 @@ fn info(snapshot: &Snapshot) -> Result<Value, Refusal> {
 }
 
 fn tip(snapshot: &Snapshot) -> Result<Value, Refusal> {
-    Ok(json!({"block_height": snapshot.tip()?}))
+    Ok(json!({"block_height": snapshot.info()?.height}))
 }
 
 async fn of_block(route: Route, request: Request) -> Result<Response, Refusal> {
@@ -145,6 +144,10 @@ async fn of_block(route: Route, request: Request) -> Result<Response, Refusal> {
     let dust = dust_limit(request.uri().query())?;
     let snapshot = visit.shared.oracle.snapshot()?;
     snapshot.height(height.into())?;
+    // The other routes give bare arrays, which name no block when they are empty.
+    if !matches!(route, Route::Tweaks | Route::TweakIndex | Route::Utxos) {
+        snapshot.fetch_early_hashes(height..=height).await?;
+    }
 
     // An answer is fixed by the hash of its block or, if it tells what is spent, by that of the tip.
     let is_as_of_tip = matches!(route, Route::Tweaks | Route::Utxos) && !snapshot.is_early(height);

@@ -69,6 +69,7 @@ pub async fn answer(visit: Arc<Visit>, request: Request) -> Result<Response, Ref
     let BlockHeight { block_height } = read(&visit, body).await?;
     let snapshot = visit.shared.oracle.snapshot()?;
     let height = snapshot.height(block_height)?;
+    snapshot.fetch_early_hashes(height..=height).await?;
     Ok(respond(Some(Reply::render(visit, move || of_block(&snapshot, height)).await?), None))
 }
 
@@ -82,7 +83,7 @@ fn status(refusal: &Refusal) -> Status {
         Refusal::NoSuchRoute => Code::Unimplemented,
         Refusal::NotIndexed(_) => Code::NotFound,
         Refusal::NoSpends(_) => Code::FailedPrecondition,
-        Refusal::NotReady(_) => Code::Unavailable,
+        Refusal::NotReady(_) | Refusal::Syncing { .. } => Code::Unavailable,
         Refusal::Reorg => Code::Aborted,
         Refusal::OverLimit(_) => Code::ResourceExhausted,
         Refusal::Fault => Code::Internal,
@@ -196,6 +197,7 @@ impl BlockStream {
             return Err(Refusal::OverLimit("a stream may last for a day".into()));
         }
         let heights = first..=end.min(first + PART_BLOCKS - 1);
+        self.view.snapshot.fetch_early_hashes(heights.clone()).await?;
         let view = self.view.clone();
         let (bytes, last) = self.visit.work(move || view.render(heights)).await?;
         self.heights = last + 1..=end;
@@ -209,10 +211,10 @@ impl StreamView {
     fn render(&self, heights: RangeInclusive<u32>) -> Result<(Vec<u8>, u32), Refusal> {
         let mut bytes = vec![];
         let mut last = *heights.start();
-        for block in self.snapshot.blocks(heights) {
-            let block = block?;
+        for height in heights {
+            let block = self.snapshot.block(height)?;
             frame(&self.short_block(&block), &mut bytes);
-            last = block.height;
+            last = height;
             if bytes.len() >= PART_BYTES {
                 break;
             }

@@ -123,13 +123,48 @@ fn a_stream_that_keeps_breaking_is_resumed() {
 }
 
 #[test]
+fn streams_shrink_to_a_servers_limit() {
+    let oracle =
+        Oracle::with(paying_chain().blocks, |config| config.limits.light_stream_blocks = 2);
+    let (found, summary) = scan(&relay(oracle.grpc(), |_| {})).unwrap();
+    assert_eq!((heights(&found), summary.rows), (vec![2, 5, 8], 21));
+}
+
+#[test]
+fn a_stream_from_a_stale_replica_is_not_continued() {
+    let (oracle, mut stale) = (paying_chain(), paying_chain());
+    stale.replace(5, filler(5, 0));
+    let url = relay(oracle.grpc(), move |call| {
+        if call.method == COMPUTE_INDEX && call.replies.len() == 9 {
+            call.replies = stale.grpc().start(COMPUTE_INDEX, &range(1, 6)).collect();
+        }
+    });
+    assert!(scan(&url).unwrap_err().to_string().contains("block 6 was replaced"));
+}
+
+#[test]
 fn a_wrong_stream_is_an_error_that_says_why() {
     let oracle = paying_chain();
     type Fault = fn(&mut Exchange);
     fn blocks(call: &mut Exchange, change: fn(&mut ShortBlock)) {
         call.edit(change);
     }
-    let faults: [(&str, Fault, &str); 12] = [
+    let faults: [(&str, Fault, &str); 15] = [
+        (
+            COMPUTE_INDEX,
+            |call| blocks(call, |it| it.index[0].outputs_short.clear()),
+            "without its outputs",
+        ),
+        (
+            COMPUTE_INDEX,
+            |call| {
+                blocks(call, |it| {
+                    it.block_identifier.as_mut().unwrap().block_hash = vec![0; 32].into()
+                })
+            },
+            "lacks block 1",
+        ),
+        ("GetInfo", |call| call.edit(|it: &mut Info| it.network = "main".into()), "before taproot"),
         (COMPUTE_INDEX, |call| drop(call.replies.remove(3)), "block 4: the server sent height 5"),
         (COMPUTE_INDEX, |call| call.replies.swap(1, 2), "block 2: the server sent height 3"),
         (COMPUTE_INDEX, |call| call.replies.clear(), "ended early"),

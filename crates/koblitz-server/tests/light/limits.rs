@@ -92,3 +92,14 @@ fn a_client_that_neither_asks_nor_reads_is_dropped() {
     assert!(stalled.by_ref().count() < 10);
     assert_eq!(stalled.code(), None);
 }
+
+#[test]
+fn a_kept_connection_is_closed_sooner_than_a_slow_reader() {
+    let oracle = Oracle::with(filler(1, 1), |config| {
+        (config.limits.stall_seconds, config.limits.light_idle_seconds) = (2, 86_400);
+    });
+    let mut kept = send(&oracle, "info");
+    kept.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+    assert_eq!(status(&mut kept), "200");
+    kept.read_to_end(&mut vec![]).unwrap();
+}

@@ -160,7 +160,7 @@ fn random_chains_equal_the_model_through_growth_and_reorgs() {
         // The set of spent outputs is split at height 144 from the second step on. Reorgs reach
         // above that height, to it, and below it.
         for (step, (from, count)) in
-            [(141, 15), (150, 8), (145, 14), (144, 16), (120, 42)].into_iter().enumerate()
+            [(141, 15), (150, 8), (145, 14), (143, 17), (120, 42)].into_iter().enumerate()
         {
             assert!(compare_streams(&oracle) > 500);
             let blocks = random_blocks(seed + 1 + step as u32, &oracle.blocks[..from - 1], count);

@@ -91,3 +91,15 @@ fn filters_are_asked_for_only_on_demand_and_keep_k_1() {
         );
     }
 }
+
+#[test]
+fn cut_through_is_given_up_once_the_server_has_moved_on() {
+    let paid = payment(1, &[1000]);
+    let oracle = Oracle::of(vec![vec![paid.clone()], vec![spend(&paid, 0)]]);
+    let skip = Skip { spent_by: Some(1), dust: 0 };
+    let url = relay(oracle.grpc(), |_| {});
+    assert_eq!(
+        activity(&url, Job::new().to_height(1), skip, &mut Watched::default()).found.len(),
+        1
+    );
+}

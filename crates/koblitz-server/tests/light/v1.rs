@@ -42,6 +42,7 @@ fn an_empty_block_and_an_unknown_one_differ() {
         ask(&format!("tweaks/1?dustLimit={limit}")).assert_error(400, "dustLimit");
     }
     ask("filter/basic/1").assert_error(400, "new-utxos and spent");
+    ask("forward-tx").assert_error(404, "no such route");
     ask("compute-index/1").assert_error(404, "no such route");
 }
 
@@ -100,6 +101,25 @@ fn heights_before_taproot_are_empty_and_a_table_after_it_is_refused() {
         blocks.into_iter().map(|it| it.block_identifier.unwrap().block_height).eq(709_000..709_632)
     );
     grpc.assert_refused(SCAN_DATA, &range(709_000, 709_632), Code::FailedPrecondition, "709632");
+}
+
+#[test]
+fn a_server_that_is_far_behind_names_no_tip() {
+    let (node, dir) = (MockNode::start(104), tempfile::tempdir().unwrap());
+    node.state().headers = Some(114);
+    let mut config = config_for(dir.path());
+    config.node = Some(node.replay.url());
+    let server = Server::start(config).unwrap();
+    wait_until(|| get(&server, "tweaks/104").status == 200);
+    get(&server, "block-height").assert_error(503, "height 104 of 114");
+    Grpc::connect(server.config().grpc_listen[0]).assert_refused(
+        "GetInfo",
+        &(),
+        Code::Unavailable,
+        "syncing",
+    );
+    node.state().tip = 108;
+    wait_until(|| get(&server, "info").json()["height"] == 108);
 }
 
 #[test]
