@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use koblitz::silent_payments::{OutputsBuf, TweaksBuf};
 use prost::Message;
 
 use super::messages::{self, BlockIdentifier};
-use crate::batch::{OutputColumn, TweakColumn, prefix};
+use crate::batch::prefix;
 use crate::{Batch, BlockId, Error, Hash256, OutPoint, Output, Result, Row};
 
 const MAX_MONEY: u64 = 21_000_000 * 100_000_000;
@@ -83,7 +84,7 @@ impl ShortBlock {
             outputs.extend(prefixes(&transaction.outputs_short)?);
             offsets.push(outputs.len() as u32);
         }
-        let (tweaks, outputs) = (TweakColumn::Compressed(tweaks), OutputColumn::Prefixes(outputs));
+        let (tweaks, outputs) = (TweaksBuf::Compressed(tweaks), OutputsBuf::Prefixes(outputs));
         let mut rows = Batch::from_columns(tweaks, offsets, outputs);
         rows.txids = txids;
         rows.heights = vec![Some(height); count];
@@ -167,7 +168,7 @@ fn sized<const N: usize>(bytes: &[u8], what: &str) -> Result<[u8; N]> {
 pub fn fuzz(message: &[u8]) -> [Result<()>; 2] {
     let message = Bytes::copy_from_slice(message);
     let short = ShortBlock::parse(message.clone(), 1).map(|block| {
-        block.inspect(|block| assert!(block.rows.engine_rows().is_ok()));
+        block.inspect(|block| assert!(block.rows.rows().all(|row| row.prefixes().len() > 0)));
     });
     [short, FullBlock::parse(message, 1).map(drop)]
 }

@@ -94,7 +94,7 @@ impl Listing {
             self.recent.push_back((block.height, block.hash));
             self.next += 1;
             // A prefix is a tenth of a row in memory.
-            let prefixes = block.rows.offsets[block.rows.len()] as usize + block.spent.len();
+            let prefixes = block.rows.offsets()[block.rows.len()] as usize + block.spent.len();
             records += block.rows.len() + prefixes / 10;
             blocks.push(block);
         }

@@ -50,8 +50,8 @@ impl EarlyHashes {
     }
 }
 
-#[cfg(test)]
 #[path = "../../../koblitz-chain/tests/support/replay.rs"]
+#[cfg(test)]
 mod replay;
 
 #[cfg(test)]
