@@ -31,7 +31,7 @@ impl Xpriv {
         Ok(Self(Box::new(bip32::Xpriv::new_master(kind, seed).map_err(raise)?)))
     }
 
-    /// The descendant at a path such as `m/352h/0h/0h/1h/0`.
+    /// The descendant at a path such as `m/352h/0h/0h/1h/0`, where `m` is this key.
     fn derive(&self, path: &str) -> PyResult<Self> {
         Ok(Self(Box::new(self.0.derive_path(path).map_err(raise)?)))
     }

@@ -115,13 +115,20 @@ impl SenderInput {
 
 /// The output script for each address, in the order given. List an address once for each output.
 ///
-/// `inputs` must be every input of the final transaction, and every script must be used.
+/// `inputs` must be every input of the final transaction, and every script must be used. Call this
+/// once for a transaction, with all of its silent-payment recipients, change included.
 #[pyfunction]
+#[pyo3(signature = (inputs, addresses, *, network = "mainnet"))]
 pub fn send(
     py: Python,
     inputs: Vec<Py<SenderInput>>,
     addresses: Vec<Bound<PyAny>>,
+    network: &str,
 ) -> PyResult<Vec<Vec<u8>>> {
+    let network = match network.parse().map_err(raise)? {
+        koblitz_chain::Network::Mainnet => Network::Mainnet,
+        _ => Network::Testnet,
+    };
     let recipient = |(index, address): (usize, &Bound<PyAny>)| match address.cast::<Address>() {
         Ok(address) => Ok(address.get().0),
         Err(_) => (address.extract::<&str>()?.trim().parse())
@@ -140,6 +147,6 @@ pub fn send(
         }
     });
     let inputs: Vec<_> = inputs.collect();
-    let keys = py.detach(|| sp::send(&inputs, &recipients)).map_err(raise)?;
+    let keys = py.detach(|| sp::send_on(network, &inputs, &recipients)).map_err(raise)?;
     Ok(keys.iter().map(|key| [&[0x51, 0x20], &key.to_byte_array()[..]].concat()).collect())
 }

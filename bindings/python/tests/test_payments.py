@@ -85,7 +85,7 @@ def test_what_would_lose_a_payment_raises() -> None:
         (raw[:-1], [FUNDS], "the transaction"),
         (raw + b"\0", [FUNDS], "the transaction"),
         (b"psbt\xff" + raw, [FUNDS], "PSBT"),
-        (unsigned(TXID, 5, [FUNDS]).serialize(), [FUNDS], "input 0 has no witness"),
+        (unsigned(TXID, 5, [FUNDS]).serialize(), [FUNDS], "input 0 has no signature"),
     ]:
         with pytest.raises(koblitz.Error, match=message):
             WALLET.payments(transaction, scripts)
@@ -98,6 +98,8 @@ def test_what_would_lose_a_payment_raises() -> None:
     ]:
         with pytest.raises(koblitz.Error, match=message):
             koblitz.send([given], addresses)
+    with pytest.raises(koblitz.Error, match="another network"):
+        koblitz.send([SenderInput(TXID, 5, FUNDS, SENDER)], ADDRESSES, network="signet")
     with pytest.raises(koblitz.Error, match="txid"):
         SenderInput(TXID[2:], 5, FUNDS, SENDER)
 

@@ -2,8 +2,9 @@
 //! nothing generated is committed and nothing is computed at start-up.
 #![allow(dead_code, unsafe_code)]
 
+extern crate alloc;
+
 mod assembly;
-mod tables;
 
 #[path = "../src/backend"]
 mod backend {
@@ -23,6 +24,7 @@ mod backend {
 mod arith {
     pub mod curve;
     pub mod eisenstein;
+    pub mod generator_table;
     pub mod inverse;
     pub mod ladder;
     pub mod pending;
@@ -33,6 +35,7 @@ mod arith {
 use std::path::PathBuf;
 use std::{env, fs, io};
 
+use arith::generator_table;
 use arith::windows::{PUBLIC_BITS, SECRET_BITS};
 
 /// Set this variable while building to run every kernel as plain Rust.
@@ -42,8 +45,13 @@ fn main() -> io::Result<()> {
     // Cargo also runs this script again whenever one of its modules changes.
     println!("cargo::rerun-if-env-changed={PLAIN}");
     let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::Error::other("no OUT_DIR"))?);
-    fs::write(folder.join("secret.table"), tables::table(SECRET_BITS))?;
-    fs::write(folder.join("public.table"), tables::table(PUBLIC_BITS))?;
+    fs::write(folder.join("secret.table"), generator_table::compute(SECRET_BITS).as_flattened())?;
+    fs::write(folder.join("public.table"), generator_table::compute(PUBLIC_BITS).as_flattened())?;
+
+    println!("cargo::rustc-check-cfg=cfg(koblitz_unoptimised)");
+    if env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
+        println!("cargo::rustc-cfg=koblitz_unoptimised");
+    }
 
     let wanted = env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64")
         && env::var("CARGO_CFG_TARGET_POINTER_WIDTH").is_ok_and(|bits| bits == "64")

@@ -57,6 +57,7 @@ impl SigningContext {
     }
 
     fn derive(chain: &[u8; 32], seed: &[u8; 32]) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         let output = |index: u8| Zeroizing::new(SEED.hash(&[chain, seed, &[index]]));
         let offset = Scalar::from_be_bytes_reduced(*output(0));
         let z = Fe::from_bytes_reduced(&output(1));
@@ -65,6 +66,7 @@ impl SigningContext {
 
     /// A blinded [`SecretKey::public_key`].
     pub fn public_key(&self, key: &SecretKey) -> PublicKey {
+        let _steady = crate::ct::SteadyTiming::enter();
         PublicKey::publish(&key.point(Some(&self.blinding)))
     }
 

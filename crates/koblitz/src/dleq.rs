@@ -74,6 +74,7 @@ pub fn prove_with_generator(
     aux_rand: &[u8; 32],
     message: Option<&[u8; 32]>,
 ) -> (PublicKey, Proof) {
+    let _steady = crate::ct::SteadyTiming::enter();
     let standard = *generator == GENERATOR;
     let multiples = |k: &SecretKey| {
         [if standard { k.point(None) } else { generator.mul_secret(k) }, b.mul_secret(k)]

@@ -32,6 +32,7 @@ pub struct SharedSecret(Zeroizing<[u8; 32]>);
 impl SharedSecret {
     /// SHA-256 of the compressed encoding of `key` times `point`, as in libsecp256k1.
     pub fn new(point: &PublicKey, key: &SecretKey) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self::from_point(&Zeroizing::new(point.mul_secret(key)))
     }
 
@@ -80,6 +81,7 @@ redact_debug!(SharedSecret);
 
 /// `key` times `point`, as big-endian x and y. Hash it before use, and wipe it after.
 pub fn shared_secret_point(point: &PublicKey, key: &SecretKey) -> [u8; 64] {
+    let _steady = crate::ct::SteadyTiming::enter();
     coordinates(&Zeroizing::new(point.mul_secret(key)))
 }
 
@@ -91,6 +93,7 @@ pub(crate) fn coordinates(point: &Affine) -> [u8; 64] {
 ///
 /// The type of `point` proves that it is on the curve, so nothing is checked.
 pub fn shared_x(point: &XOnlyPublicKey, key: &SecretKey) -> [u8; 32] {
+    let _steady = crate::ct::SteadyTiming::enter();
     Zeroizing::new(PublicKey(point.0).mul_secret(key)).x.to_bytes()
 }
 
@@ -117,6 +120,7 @@ fn parse(bytes: &[u8; 32]) -> Result<Fe, Error> {
 }
 
 fn mul_checked(numerator: Fe, denominator: Option<Fe>, key: &SecretKey) -> Result<[u8; 32], Error> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let x = arith::mul_x_only(numerator, denominator, &key.0, false);
     Ok(Zeroizing::new(x.ok_or(Error::InvalidPublicKey)?).to_bytes())
 }

@@ -4,8 +4,17 @@
 pub mod kernel_data;
 
 use alloc::vec::Vec;
+use core::hint::black_box;
 
+use crate::Backend;
 use crate::arith::Fe;
+use crate::arith::curve::Xy;
+use crate::arith::eisenstein::Digit;
+use crate::arith::ladder::{Horner, Round};
+use crate::arith::table::Table;
+use crate::backend::Job;
+use crate::backend::kernel::Kernel;
+use crate::backend::lanes::{Field, Word};
 use crate::silent_payments::scan::{find, stage};
 use crate::silent_payments::{Hit, Rows, ScanError, ScanKeys, Scanner};
 
@@ -21,6 +30,28 @@ pub fn find_in_stages(
     ended: &mut dyn FnMut(&'static str),
 ) -> Result<Vec<Hit>, ScanError> {
     find(scanner.backend(), wallets, rows, ended)
+}
+
+/// Runs one round of the ladder on one vector, between two calls of `mark`. Every input takes the
+/// same path, so these are blank.
+pub fn ladder_round(backend: Backend, mark: fn()) {
+    struct Marked(fn());
+
+    impl Job for Marked {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<F: Field>(self) {
+            let zero = F::Word::splat(0);
+            let mut sum = Horner { point: Xy::<F>::generator().with_unit_z(), is_empty: zero };
+            let (table, digit) = (Table::blank(), Digit(zero));
+            let (sum, table, digit) = black_box((&mut sum, &table, &digit));
+            self.0();
+            Round::run(sum, &mut (), table, digit);
+            self.0();
+        }
+    }
+    backend.run(Marked(mark));
 }
 
 /// An integer modulo p, on the portable back end.

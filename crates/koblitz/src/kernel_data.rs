@@ -74,7 +74,7 @@ fn negated_inverse(odd: &U256) -> U256 {
 
 /// The generator's tables for secret and for public scalars.
 pub fn generator_tables() -> [&'static [u8]; 2] {
-    [&generator::SECRET_TABLE.0, &generator::PUBLIC_TABLE.0]
+    [&generator::SECRET_TABLE.0, generator::public_table().as_flattened()]
 }
 
 /// The scan key's digits, lowest first, one in each byte. They are as secret as the key.

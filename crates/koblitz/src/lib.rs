@@ -25,6 +25,7 @@
 //! | `serde` | `Serialize` and `Deserialize`, in rust-secp256k1's formats |
 //! | `signature` | the RustCrypto `Signer` and `Verifier` traits |
 //! | `lowmemory` | a smaller binary, at the cost of slower verification and scanning |
+//! | `lazy-table` | as small a binary at full speed, after a pause on first use |
 
 #![no_std]
 
@@ -45,6 +46,8 @@ mod ct;
 mod error;
 mod hex;
 mod keys;
+#[cfg(feature = "alloc")]
+mod measure;
 mod message;
 #[cfg(feature = "serde")]
 mod serde_impls;

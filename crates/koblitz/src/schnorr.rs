@@ -133,6 +133,7 @@ pub(crate) fn sign_blinded(
     keypair: &Keypair,
     aux_rand: &[u8; 32],
 ) -> Signature {
+    let _steady = crate::ct::SteadyTiming::enter();
     let nonce = nonce(message, keypair, aux_rand);
     finish(message, keypair, &nonce.0, &nonce.point(blinding))
 }

@@ -44,7 +44,7 @@ impl SingleTransaction {
         match single.stripped_input {
             None => Ok(single),
             Some(input) => Err(Error::incomplete(format!(
-                "input {input} has no witness: the transaction is unsigned or stripped"
+                "input {input} has no signature: the transaction is unsigned or stripped"
             ))),
         }
     }
@@ -55,7 +55,7 @@ impl Visitor for SingleTransaction {
         (self.txid, self.outputs) = (tx.txid, tx.outputs.to_vec());
         if !tx.outputs.is_empty() {
             tx.with_inputs(|inputs| {
-                self.stripped_input = inputs.iter().position(Input::lacks_witness);
+                self.stripped_input = inputs.iter().position(Input::is_unsigned);
                 self.tweak = silent_payments::tweak(inputs).ok();
             });
         }

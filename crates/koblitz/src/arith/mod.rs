@@ -9,13 +9,15 @@ pub(crate) mod digits;
 pub(crate) mod eisenstein;
 mod field;
 pub(crate) mod generator;
+#[cfg(all(feature = "lazy-table", not(feature = "lowmemory")))]
+mod generator_table;
 mod inverse;
 pub(crate) mod ladder;
 mod multi;
 mod pending;
 mod point;
 pub(crate) mod scalar;
-mod table;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 pub(crate) mod windows;

@@ -129,6 +129,7 @@ impl Point {
 
     /// k·G.
     pub fn mul_generator(k: &Scalar) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self(generator::mul_generator(&OddDigits::new(k).0, &Fe::ONE.lane()))
     }
 
@@ -303,6 +304,7 @@ impl Mul<Scalar> for Point {
     type Output = Self;
 
     fn mul(self, k: Scalar) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         let mut recoded = Recoded::new(&k);
         let product = Multiples::new(&self.0).mul(&digits(|_| &recoded));
         recoded.zeroize();

@@ -60,6 +60,27 @@ pub fn sub<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
     (difference, borrow)
 }
 
+/// The low and high limbs of `a·b + c + d`.
+#[inline(always)]
+pub fn mul_add_limb(a: u64, b: u64, c: u64, d: u64) -> (u64, u64) {
+    // WebAssembly has no wide product, so the compiler would call a slow routine for each.
+    if cfg!(target_arch = "wasm32") {
+        mul_add_halves(a, b, c, d)
+    } else {
+        a.carrying_mul_add(b, c, d)
+    }
+}
+
+/// As [`mul_add_limb`], from 32-bit halves. A product of two plus two more fits a limb.
+#[inline(always)]
+pub fn mul_add_halves(a: u64, b: u64, c: u64, d: u64) -> (u64, u64) {
+    let low = |limb: u64| limb & 0xffff_ffff;
+    let bottom = low(a) * low(b) + low(c) + low(d);
+    let cross = (a >> 32) * low(b) + (c >> 32) + (bottom >> 32);
+    let middle = low(a) * (b >> 32) + (d >> 32) + low(cross);
+    (low(bottom) | middle << 32, (a >> 32) * (b >> 32) + (cross >> 32) + (middle >> 32))
+}
+
 /// The low `N` limbs of `a·b + c`. `c` must be no longer than `b`.
 #[inline(always)]
 pub fn mul_add<const N: usize>(a: &[u64], b: &[u64], c: &[u64]) -> [u64; N] {
@@ -69,7 +90,7 @@ pub fn mul_add<const N: usize>(a: &[u64], b: &[u64], c: &[u64]) -> [u64; N] {
         let mut carry = 0;
         for (j, &b) in b.iter().enumerate() {
             if let Some(limb) = out.get_mut(i + j) {
-                (*limb, carry) = a.carrying_mul_add(b, *limb, carry);
+                (*limb, carry) = mul_add_limb(a, b, *limb, carry);
             }
         }
         if let Some(limb) = out.get_mut(i + b.len()) {
@@ -96,6 +117,8 @@ pub fn select<const N: usize>(mask: u64, a: &[u64; N], b: &[u64; N]) -> [u64; N]
 /// All ones if `condition` holds, else zero.
 #[inline(always)]
 pub fn mask(condition: bool) -> u64 {
+    #[cfg(all(test, target_arch = "aarch64"))]
+    super::steady::probe::record();
     opaque(u64::from(condition).wrapping_neg())
 }
 

@@ -36,7 +36,7 @@ const P: [u64; 9] = {
     p
 };
 
-/// The instruction, and two hints to the compiler.
+/// The instruction, and hints to the compiler.
 pub trait Multiplier: Target {
     /// The product of the low 32 bits of each lane.
     fn mul(a: Self::Word, b: Self::Word) -> Self::Word;
@@ -45,6 +45,12 @@ pub trait Multiplier: Target {
     #[inline(always)]
     fn opaque(column: Self::Word) -> Self::Word {
         column
+    }
+
+    /// One step of a carry chain.
+    #[inline(always)]
+    fn add_carry(sum: Self::Word, carry: Self::Word) -> Self::Word {
+        sum.add(carry)
     }
 
     /// Reads a limb of the second factor.
@@ -90,7 +96,7 @@ impl<M: Multiplier> Narrow<M> {
         let mut carry = splat(0);
         unroll!(k in [7, 8, 9, 10, 11, 12, 13, 14, 15, 16] {
             // Below 2^64, so `upper[k]` has 29 bits and the carry has 35.
-            let sum = Self::column(terms(k), addend, k).add(carry);
+            let sum = M::add_carry(Self::column(terms(k), addend, k), carry);
             upper[k] = sum.low_bits(BITS);
             carry = sum.shr(BITS);
         });
@@ -115,7 +121,7 @@ impl<M: Multiplier> Narrow<M> {
                 sum = sum.add(last.shl(16)).add(top.shl(3));
             }
             // Below 2^64 again, so `limbs[k]` has 29 bits and the carry has 35.
-            sum = sum.add(carry);
+            sum = M::add_carry(sum, carry);
             limbs[k] = sum.low_bits(BITS);
             carry = sum.shr(BITS);
         });

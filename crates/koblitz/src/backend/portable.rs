@@ -14,7 +14,7 @@ pub struct Portable;
 #[inline(always)]
 pub fn fold(low: &U256, top: u64) -> U256 {
     // FOLD has 33 bits, so this is below 2^96.
-    let (lo, hi) = top.carrying_mul(FOLD, 0);
+    let (lo, hi) = limbs::mul_add_limb(top, FOLD, 0, 0);
     let (sum, carry) = limbs::add(low, &[lo, hi, 0, 0]);
     // After a carry the sum is below 2^97, so the correction stops at the second limb.
     let ([a, b], _) = limbs::add(&[sum[0], sum[1]], &[limbs::mask(carry) & FOLD, 0]);
@@ -41,7 +41,7 @@ pub fn self_product_plain(a: &U256) -> U256 {
     let cross = [0, first[0], first[1], second[0], second[1], third[0], third[1], 0];
     let mut diagonal = [0; 8];
     for (i, limb) in a.iter().enumerate() {
-        (diagonal[2 * i], diagonal[2 * i + 1]) = limb.carrying_mul(*limb, 0);
+        (diagonal[2 * i], diagonal[2 * i + 1]) = limbs::mul_add_limb(*limb, *limb, 0, 0);
     }
     reduce(&limbs::add(&limbs::add(&cross, &cross).0, &diagonal).0)
 }

@@ -2,6 +2,7 @@
 
 extern crate std;
 
+use std::array;
 use std::vec::Vec;
 
 use num_bigint::BigUint;
@@ -11,7 +12,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 use super::element::Tight;
 use super::kernel::{Kernel, words};
 use super::lanes::{Field, MAX_MAGNITUDE, Word};
-use super::limbs::U256;
+use super::limbs::{self, U256};
 use super::portable::{self, FOLD, P, Portable};
 use super::{Backend, BackendError, Job};
 
@@ -29,7 +30,7 @@ pub(crate) fn big(limbs: &[u64]) -> BigUint {
 /// Limbs that are often at or beside a carry boundary.
 pub(crate) fn edgy(rng: &mut ChaCha8Rng) -> U256 {
     let special = [0, 0, 1, 2, !0, !0, !0, !1, FOLD, FOLD - 1, P[0], P[0] - 1, P[0] + 1, 1 << 63];
-    core::array::from_fn(|_| match rng.next_u32() % 4 {
+    array::from_fn(|_| match rng.next_u32() % 4 {
         0 => rng.next_u64(),
         1 => !0 << (rng.next_u32() % 64) ^ !0 << (rng.next_u32() % 64),
         _ => special[rng.next_u32() as usize % special.len()],
@@ -56,7 +57,7 @@ pub(crate) fn raw<F: Field>(rng: &mut ChaCha8Rng, all_at_bound: bool) -> Tight<F
     let mut a = Tight::<F>::small(0);
     for (index, limb) in a.0.as_mut().iter_mut().enumerate() {
         let bound = F::limb_bounds(index).0;
-        let lanes: [u64; 8] = core::array::from_fn(|_| match rng.next_u32() % 4 {
+        let lanes: [u64; 8] = array::from_fn(|_| match rng.next_u32() % 4 {
             _ if all_at_bound => bound,
             0 => 0,
             1 => rng.next_u64() % bound,
@@ -173,6 +174,41 @@ fn field_arithmetic_matches_big_integers() {
     backends().into_iter().for_each(|backend| backend.run(Model));
 }
 
+struct Moves;
+
+impl Job for Moves {
+    type Output = ();
+
+    fn run<F: Field>(self) {
+        let (lanes, mut rng) = (F::LANES, ChaCha8Rng::seed_from_u64(4));
+        for _ in 0..100 {
+            let rows: [[u64; 8]; 8] = array::from_fn(|_| array::from_fn(|_| rng.next_u64()));
+            let mut words = rows.map(|row| F::Word::from_slice(&row));
+            let permuted = words[2].permute([words[0], words[1]]).to_array();
+            let shifted = words[0].shr_each(words[1].low_bits(6)).to_array();
+            F::Word::transpose(&mut words);
+            for lane in 0..lanes {
+                let place = (rows[2][lane] % (2 * lanes as u64)) as usize;
+                assert_eq!(permuted[lane], rows[place / lanes][place % lanes]);
+                assert_eq!(shifted[lane], rows[0][lane] >> (rows[1][lane] % 64));
+                (0..lanes).for_each(|row| assert_eq!(words[lane].to_array()[row], rows[row][lane]));
+            }
+        }
+    }
+}
+
+#[test]
+fn words_move_between_lanes_as_arrays_do() {
+    backends().into_iter().for_each(|backend| backend.run(Moves));
+}
+
+#[test]
+fn a_product_from_halves_equals_the_wide_one() {
+    for [a, b, c, d] in samples(5, 4000) {
+        assert_eq!(limbs::mul_add_halves(a, b, c, d), a.carrying_mul_add(b, c, d));
+    }
+}
+
 #[test]
 fn plain_and_accelerated_products_agree_with_big_integers() {
     let p = big(&P);
@@ -233,11 +269,17 @@ fn the_expected_back_ends_are_available() {
     for name in expected.split(',') {
         assert_eq!(name.parse().map(Backend::name), Ok(name));
     }
+    if let Ok(expected) = std::env::var("KOBLITZ_EXPECT_FEATURES") {
+        let present = Backend::cpu_features().filter(|feature| feature.1).map(|feature| feature.0);
+        assert_eq!(present.collect::<Vec<_>>().join(","), expected);
+    }
+    // WebAssembly has no environment to name it in.
+    assert_eq!(Backend::best().name() == "simd128", cfg!(target_feature = "simd128"));
 }
 
 #[test]
 fn a_name_gives_a_back_end_or_says_why_not() {
-    assert_eq!("neon".parse::<Backend>(), Err(BackendError::Unknown));
+    assert_eq!("sse9".parse::<Backend>(), Err(BackendError::Unknown));
     assert_eq!("auto".parse(), Ok(Backend::best()));
     for &name in Backend::NAMES {
         let available = Backend::available().find(|backend| backend.name() == name);

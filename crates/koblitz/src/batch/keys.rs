@@ -11,6 +11,7 @@ use crate::{Backend, Error, PublicKey, SecretKey, XOnlyPublicKey};
 
 /// [`SecretKey::public_key`] for each key.
 pub fn public_keys(backend: Backend, keys: &[SecretKey]) -> Vec<PublicKey> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let scalars = secret_scalars(keys.iter().map(SecretKey::to_scalar));
     arith::batch::mul_generator(backend, &scalars).iter().map(PublicKey::publish).collect()
 }
@@ -49,6 +50,7 @@ pub fn combine(
 
 /// [`SharedSecret::new`] for each pair.
 pub fn shared_secrets(backend: Backend, items: &[(PublicKey, &SecretKey)]) -> Vec<SharedSecret> {
+    let _steady = crate::ct::SteadyTiming::enter();
     products(backend, items).iter().map(SharedSecret::from_point).collect()
 }
 
@@ -57,6 +59,7 @@ pub fn shared_secret_points(
     backend: Backend,
     items: &[(PublicKey, &SecretKey)],
 ) -> Zeroizing<Vec<[u8; 64]>> {
+    let _steady = crate::ct::SteadyTiming::enter();
     Zeroizing::new(products(backend, items).iter().map(ecdh::coordinates).collect())
 }
 

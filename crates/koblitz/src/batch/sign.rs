@@ -16,6 +16,7 @@ pub fn sign_ecdsa_recoverable(
     backend: Backend,
     items: &[(Message, &SecretKey)],
 ) -> Vec<RecoverableSignature> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let nonces =
         items.iter().map(|&(message, key)| Rfc6979::new(message, key, None).next_nonce().0);
     let mut nonces = secret_scalars(nonces);
@@ -37,6 +38,7 @@ pub fn sign_schnorr(
     backend: Backend,
     items: &[(&[u8], &Keypair, [u8; 32])],
 ) -> Vec<schnorr::Signature> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let nonces =
         items.iter().map(|(message, keypair, aux)| schnorr::nonce(message, keypair, aux).0);
     let nonces = secret_scalars(nonces);

@@ -21,6 +21,7 @@ pub struct Xpriv {
 impl Xpriv {
     /// The root of the tree for a seed of 16 to 64 bytes.
     pub fn new_master(network: NetworkKind, seed: &[u8]) -> Result<Self, Bip32Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         if !(16..=64).contains(&seed.len()) {
             return Err(Bip32Error::InvalidSeedLength);
         }
@@ -31,6 +32,7 @@ impl Xpriv {
 
     /// The child one step down.
     pub fn derive_child(&self, child: ChildNumber) -> Result<Self, Bip32Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let public = self.key.public_key();
         let input = if child.is_hardened() { self.padded_key() } else { public.serialize().into() };
         let (tweak, node) = self.node.child(&public, &input, child)?;
@@ -67,10 +69,14 @@ impl Xpriv {
 
     /// The `xprv` or `tprv` text. This is the only way to print the key.
     pub fn display_secret(&self) -> impl fmt::Display {
-        fmt::from_fn(|f| self.node.write(f, PRIVATE, &self.padded_key()))
+        fmt::from_fn(|f| {
+            let _steady = crate::ct::SteadyTiming::enter();
+            self.node.write(f, PRIVATE, &self.padded_key())
+        })
     }
 
     pub(crate) fn parse(text: &[u8]) -> Result<Self, Bip32Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let parse_key = |[padding, key @ ..]: &[u8; 33]| {
             // Public: whether the text is refused, which the caller sees.
             SecretKey::parse(key).ok().filter(|_| ct::reveal(padding.ct_eq(&0)))

@@ -73,6 +73,7 @@ pub(crate) fn sign_blinded(
     key: &SecretKey,
     noncedata: Option<&[u8; 32]>,
 ) -> RecoverableSignature {
+    let _steady = crate::ct::SteadyTiming::enter();
     let mut nonces = Rfc6979::new(message, key, noncedata);
     loop {
         if let Some(signature) = with_nonce(blinding, message, key, &nonces.next_nonce()) {

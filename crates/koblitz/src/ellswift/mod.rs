@@ -70,6 +70,7 @@ impl ElligatorSwift {
         key: &SecretKey,
         aux_rand: Option<[u8; 32]>,
     ) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         let mut hasher = CREATE.hasher();
         hasher.update(&*Zeroizing::new(key.to_secret_bytes()));
         hasher.update(&[0; 32]);
@@ -124,6 +125,7 @@ impl ElligatorSwift {
 
     /// The big-endian x of `key` times this public key. Hash it before use, and wipe it after.
     pub fn shared_x(&self, key: &SecretKey) -> [u8; 32] {
+        let _steady = crate::ct::SteadyTiming::enter();
         let (u, t) = self.field_elements();
         let (numerator, denominator) = map::forward(u, t);
         let x = arith::mul_x_only(numerator, Some(denominator), &key.0, true);
@@ -137,6 +139,7 @@ impl ElligatorSwift {
         key: &SecretKey,
         party: Party,
     ) -> SharedSecret {
+        let _steady = crate::ct::SteadyTiming::enter();
         let theirs = match party {
             Party::Initiator => responder,
             Party::Responder => initiator,

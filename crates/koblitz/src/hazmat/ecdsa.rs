@@ -17,6 +17,7 @@ pub fn sign_with_nonce(
     key: &SecretKey,
     nonce: &SecretKey,
 ) -> Option<RecoverableSignature> {
+    let _steady = crate::ct::SteadyTiming::enter();
     sign::with_nonce(blinding(context), message, key, nonce)
 }
 
@@ -24,6 +25,7 @@ pub fn sign_with_nonce(
 ///
 /// **The seed must hold the secret key and the message.**
 pub fn rfc6979(seed: &[u8], attempt: u32) -> Zeroizing<[u8; 32]> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let mut generator = Drbg::new(seed);
     for _ in 0..attempt {
         generator.generate();

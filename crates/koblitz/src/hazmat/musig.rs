@@ -119,6 +119,7 @@ pub fn generate_nonce(
     message: Option<&[u8]>,
     extra: Option<[u8; 32]>,
 ) -> ([SecretKey; 2], PublicNonce) {
+    let _steady = crate::ct::SteadyTiming::enter();
     let prefix =
         secret_nonce::nonce_prefix(rand, aggregate_key, secret_key, signer, message, extra);
     let (secret, public) = SecretNonce::derive(blinding(context), &prefix, signer);

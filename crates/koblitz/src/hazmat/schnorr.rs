@@ -17,6 +17,7 @@ pub fn sign_with_nonce(
     keypair: &Keypair,
     nonce: &SecretKey,
 ) -> Signature {
+    let _steady = crate::ct::SteadyTiming::enter();
     schnorr::finish(message, keypair, &nonce.0, &nonce.point(blinding(context)))
 }
 
@@ -35,6 +36,7 @@ pub fn nonce_hash(
     message: &[u8],
     aux_rand: &[u8; 32],
 ) -> Zeroizing<[u8; 32]> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let tag = tag.map_or(schnorr::NONCE, TaggedHash::new);
     Zeroizing::new(schnorr::nonce_hash(&tag, secret, public_x, message, aux_rand))
 }

@@ -15,12 +15,14 @@ pub struct OutputTweaks(zeroize::Zeroizing<[u8; 33]>);
 impl OutputTweaks {
     /// Computes the shared secret. One of the two must already include the input hash.
     pub fn new(point: &PublicKey, key: &SecretKey) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         let shared = zeroize::Zeroizing::new(point.mul_secret(key));
         Self(zeroize::Zeroizing::new(shared.to_compressed()))
     }
 
     /// t_k, which is treated as public. `None` if it is no valid scalar.
     pub fn get(&self, k: u32) -> Option<Scalar> {
+        let _steady = crate::ct::SteadyTiming::enter();
         scan::output_tweak(&self.0, k)
     }
 }
@@ -29,5 +31,6 @@ crate::hex::redact_debug!(OutputTweaks);
 
 /// The tweak of label `m`, which is secret.
 pub fn label_tweak(scan_key: &SecretKey, m: u32) -> SecretKey {
+    let _steady = crate::ct::SteadyTiming::enter();
     wallet::label_tweak(scan_key, m)
 }

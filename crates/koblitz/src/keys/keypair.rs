@@ -54,6 +54,7 @@ impl Keypair {
 
     /// The pair for the key that [`XOnlyPublicKey::add_tweak`] gives, in constant time.
     pub fn add_xonly_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         Ok(self.even_secret().add_tweak(tweak)?.keypair())
     }
 

@@ -25,6 +25,7 @@ pub struct PublicKey(pub(crate) Affine);
 impl PublicKey {
     /// `key` times the generator, in constant time.
     pub fn from_secret_key(key: &SecretKey) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self::publish(&key.point(None))
     }
 
@@ -110,6 +111,7 @@ impl PublicKey {
     /// This is constant time, because wallets pass secret keys here. For a public scalar,
     /// [`Point::mul_vartime`] is faster.
     pub fn mul_tweak(self, tweak: &Scalar) -> Result<Self, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let factor = SecretKey::try_from(*tweak).map_err(|_| Error::InvalidTweak)?;
         Ok(Self(self.mul_secret(&factor)))
     }

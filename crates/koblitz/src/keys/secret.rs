@@ -58,6 +58,7 @@ impl SecretKey {
 
     #[inline]
     pub(crate) fn parse(bytes: &[u8; 32]) -> Result<Self, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let (scalar, valid) = Scalar::from_bytes_nonzero(bytes);
         Self::checked(scalar, valid).ok_or(Error::InvalidSecretKey)
     }
@@ -86,18 +87,21 @@ impl SecretKey {
     #[must_use]
     #[inline]
     pub fn negate(&self) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self(-self.0)
     }
 
     /// The key plus `tweak`. Fails if that is zero.
     #[inline]
     pub fn add_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self::try_from(self.0 + *tweak).map_err(|_| Error::InvalidTweak)
     }
 
     /// The key times `tweak`. Fails if `tweak` is zero.
     #[inline]
     pub fn mul_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self::try_from(self.0 * *tweak).map_err(|_| Error::InvalidTweak)
     }
 

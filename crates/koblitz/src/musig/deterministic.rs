@@ -30,6 +30,7 @@ pub fn deterministic_sign(
     message: &[u8],
     aux_rand: Option<&[u8; 32]>,
 ) -> Result<(PublicNonce, PartialSignature), Error> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let [Some(first), Some(second)] = other_nonces.0 else { return Err(Error::InvalidNonce) };
     if !keys.contains(&&keypair.public) {
         return Err(Error::WrongSigner);

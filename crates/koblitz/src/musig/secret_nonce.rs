@@ -103,6 +103,7 @@ pub fn new_nonce_pair(
     message: Option<&[u8]>,
     extra: Option<[u8; 32]>,
 ) -> (SecretNonce, PublicNonce) {
+    let _steady = crate::ct::SteadyTiming::enter();
     let secret_key = secret_key.map(|key| Zeroizing::new(key.to_secret_bytes()));
     let prefix =
         nonce_prefix(&rand.0, aggregate_key, secret_key.as_deref(), signer, message, extra);

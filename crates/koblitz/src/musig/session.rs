@@ -93,6 +93,7 @@ impl Session {
         nonce: SecretNonce,
         keypair: &Keypair,
     ) -> Result<PartialSignature, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         if nonce.signer != keypair.public {
             return Err(Error::WrongSigner);
         }

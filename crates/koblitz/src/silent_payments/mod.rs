@@ -44,13 +44,15 @@ pub(crate) mod wallet;
 
 pub use address::{Address, AddressError, Network};
 #[cfg(feature = "bitcoin")]
-pub use bitcoin_types::{Coin, TransactionError, outpoint_bytes, pay, transaction_tweak};
+pub use bitcoin_types::{
+    Coin, TransactionError, outpoint_bytes, pay, sign_input, transaction_tweak,
+};
 #[cfg(feature = "alloc")]
 pub use {
     descriptor::{Descriptor, DescriptorError, DescriptorErrorKind},
     scan::{Hit, K_MAX, Match, Matcher, Outputs, Rows, ScanError, ScanKeys, Scanner, Tweaks},
     scan::{OutputsBuf, RowsBuf, TweaksBuf},
-    send::{SendError, SenderInput, send},
+    send::{SendError, SenderInput, send, send_on},
     tweak::{Eligibility, Input, NoTweak, SkipReason, TweakBatch, taproot_key, tweak},
     wallet::{MAX_LABELS, Payment, Wallet},
 };

@@ -1,5 +1,6 @@
 //! Sending: the output keys that pay a list of addresses.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -118,10 +119,14 @@ impl<'a> SenderInput<'a> {
 /// `inputs` must be every input of the final transaction, and every key returned must be used:
 /// adding or removing either makes payments impossible to find. So do not sign with
 /// `SIGHASH_ANYONECANPAY`. Among recipients with one scan key, k counts up in the order given.
+///
+/// Call this once for a transaction, with all of its silent-payment recipients, change included.
+/// If inputs or recipients change, replace every output.
 pub fn send(
     inputs: &[SenderInput<'_>],
     recipients: &[Address],
 ) -> Result<Vec<XOnlyPublicKey>, SendError> {
+    let _steady = crate::ct::SteadyTiming::enter();
     let on_mainnet = |address: &Address| address.network() == Network::Mainnet;
     if recipients.iter().any(on_mainnet) && !recipients.iter().all(on_mainnet) {
         return Err(SendError::MixedNetworks);
@@ -146,6 +151,42 @@ pub fn send(
     }
     outputs.sort_unstable_by_key(|&(index, _)| index);
     Ok(outputs.into_iter().map(|(_, key)| key).collect())
+}
+
+/// As [`send`], and it refuses three more slips that would lose coins: an address that is not for
+/// `network`, an outpoint listed twice, and an ineligible input whose script is of no standard type.
+/// All test networks count as one.
+pub fn send_on(
+    network: Network,
+    inputs: &[SenderInput<'_>],
+    recipients: &[Address],
+) -> Result<Vec<XOnlyPublicKey>, SendError> {
+    let is_mainnet = |network| network == Network::Mainnet;
+    let is_foreign = |address: &Address| is_mainnet(address.network()) != is_mainnet(network);
+    if let Some(recipient) = recipients.iter().position(is_foreign) {
+        return Err(SendError::WrongNetwork { recipient });
+    }
+    let mut seen = BTreeSet::new();
+    for (input, given) in inputs.iter().enumerate() {
+        if !seen.insert(given.outpoint) {
+            return Err(SendError::RepeatedInput { input });
+        }
+        if matches!(given.claim, Claim::OtherScript) && !is_standard(given.spent_script) {
+            return Err(SendError::UnknownScript { input });
+        }
+    }
+    send(inputs, recipients)
+}
+
+/// Whether it is a witness program, P2SH, P2PKH, P2PK or bare multisig.
+fn is_standard(script: &[u8]) -> bool {
+    match script {
+        [0xa9, 20, hash @ .., 0x87] | [0x76, 0xa9, 20, hash @ .., 0x88, 0xac] => hash.len() == 20,
+        [len @ (33 | 65), key @ .., 0xac] => key.len() == usize::from(*len),
+        [0x51..=0x60, 33 | 65, .., 0x51..=0x60, 0xae] => true,
+        [0 | 0x51..=0x60, len @ 2..=40, program @ ..] => program.len() == usize::from(*len),
+        _ => false,
+    }
 }
 
 /// The sum of the eligible secret keys, times the input hash.
@@ -202,6 +243,21 @@ pub enum SendError {
     MixedNetworks,
     /// A hash is not a usable scalar. The chance of this is about 2^-128.
     InvalidHash,
+    /// An address is for another network than the transaction.
+    WrongNetwork {
+        /// The recipient's index.
+        recipient: usize,
+    },
+    /// An input has the outpoint of an earlier one.
+    RepeatedInput {
+        /// The later input's index.
+        input: usize,
+    },
+    /// The script of an input that was given as ineligible is of no standard type.
+    UnknownScript {
+        /// The input's index.
+        input: usize,
+    },
 }
 
 impl fmt::Display for SendError {
@@ -228,6 +284,15 @@ impl fmt::Display for SendError {
             }
             Self::MixedNetworks => f.write_str("the addresses mix mainnet with a test network"),
             Self::InvalidHash => f.write_str("a hash is out of range; choose other inputs"),
+            Self::WrongNetwork { recipient } => {
+                write!(f, "recipient {recipient} is for another network than the transaction")
+            }
+            Self::RepeatedInput { input } => write!(f, "input {input} repeats an earlier outpoint"),
+            Self::UnknownScript { input } => write!(
+                f,
+                "the script of input {input} is of no standard type: \
+                 give the spent output's own bytes, with no length before them"
+            ),
         }
     }
 }

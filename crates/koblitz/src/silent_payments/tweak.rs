@@ -92,11 +92,14 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// Whether its key belongs in a witness, and it has none. The transaction is then unsigned or
-    /// stripped, and its tweak would be wrong.
-    pub fn lacks_witness(&self) -> bool {
-        self.witness.is_empty()
-            && (taproot_key(self.spent_script).is_some() || self.spends_witness_key_hash())
+    /// Whether it lacks the witness or scriptSig that would show if its key counts. The transaction
+    /// is then unsigned or stripped, and its tweak would be wrong.
+    pub fn is_unsigned(&self) -> bool {
+        let needs_script_sig = matches!(self.spent_script,
+            [0xa9, 0x14, hash @ .., 0x87] | [0x76, 0xa9, 0x14, hash @ .., 0x88, 0xac] if hash.len() == 20);
+        let needs_witness =
+            taproot_key(self.spent_script).is_some() || self.spends_witness_key_hash();
+        needs_script_sig && self.script_sig.is_empty() || needs_witness && self.witness.is_empty()
     }
 
     /// Whether it is P2WPKH, bare or inside P2SH.

@@ -31,6 +31,7 @@ impl Wallet {
         spend: PublicKey,
         labels: impl IntoIterator<Item = u32>,
     ) -> Result<Self, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let mut labels: Vec<u32> = labels.into_iter().take(MAX_LABELS + 1).collect();
         let given = labels.len();
         labels.push(0);
@@ -63,6 +64,7 @@ impl Wallet {
     ///
     /// Fails unless the wallet scans for `label`, since payments to it would go unseen.
     pub fn labelled_address(&self, network: Network, label: u32) -> Result<Address, Error> {
+        let _steady = crate::ct::SteadyTiming::enter();
         self.labels.binary_search(&label).map_err(|_| Error::UnknownLabel(label))?;
         let scan = self.keys.scan_key();
         let spend = self.keys.spend_key().combine(&label_tweak(scan, label).public_key())?;
@@ -79,6 +81,7 @@ impl Wallet {
         tweak: &PublicKey,
         outputs: &[[u8; 32]],
     ) -> Vec<Payment> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let matches = scanner.resolve(&self.keys, tweak, outputs);
         let by_key: BTreeMap<_, _> =
             matches.iter().map(|found| (&outputs[found.output], found)).collect();
@@ -93,6 +96,7 @@ impl Wallet {
 
     /// Every payment in `rows` with its row number, in order. The rows must hold whole keys.
     pub fn scan(&self, scanner: &Scanner, rows: &Rows) -> Result<Vec<(usize, Payment)>, ScanError> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let outputs = |row| rows.keys(row).ok_or(ScanError::KeysRequired);
         // Refuse prefixes up front, so that the outcome does not depend on there being a hit.
         if !rows.is_empty() {

@@ -54,7 +54,11 @@ impl Paid {
             wallet.labelled_address(Network::Mainnet, 7).unwrap(),
         ];
         let recipients = [0, 1, 2].map(|i| (addresses[i], Amount::from_sat(1000 + i as u64)));
-        let outputs = [vec![spent[0].clone()], sp::pay(&inputs, &recipients).unwrap()].concat();
+        let outputs = [
+            vec![spent[0].clone()],
+            sp::pay(bitcoin::Network::Bitcoin, &inputs, &recipients).unwrap(),
+        ]
+        .concat();
         let mut transaction = transaction(&outpoints, outputs);
         for (input, key) in transaction.input.iter_mut().zip(&keys) {
             input.witness = Witness::from_slice(&[&[0x30; 71][..], &key.public_key().serialize()]);
@@ -127,7 +131,8 @@ fn a_block_supplies_its_own_spent_outputs() {
     let (coin, change) = (&first[0], paid.wallet.labelled_address(Network::Mainnet, 0).unwrap());
     let secret = coin.payment.spending_key(&key(2)).unwrap();
     let input = SenderInput::spending(coin.outpoint, &coin.output, &secret);
-    let outputs = sp::pay(&[input], &[(change, Amount::from_sat(500))]).unwrap();
+    let outputs =
+        sp::pay(bitcoin::Network::Bitcoin, &[input], &[(change, Amount::from_sat(500))]).unwrap();
     let mut child = transaction(&[coin.outpoint], outputs.clone());
     coin.sign(&mut child, std::slice::from_ref(&coin.output), &key(2), &[0; 32]).unwrap();
 
@@ -150,9 +155,31 @@ fn what_would_hide_a_payment_is_refused() {
     let mut paid = Paid::new();
     let second = paid.transaction.input[1].previous_output;
     paid.transaction.input[1].witness.clear();
-    assert_eq!(paid.scan(), Err(TransactionError::MissingWitness(second)));
+    assert_eq!(paid.scan(), Err(TransactionError::Unsigned(second)));
+    paid.spent.get_mut(&second).unwrap().script_pubkey = ScriptBuf::new_p2sh(&Hash::hash(b"x"));
+    assert_eq!(paid.scan(), Err(TransactionError::Unsigned(second)));
     paid.spent.remove(&second);
     assert_eq!(paid.scan(), Err(TransactionError::UnknownSpent(second)));
+}
+
+#[test]
+fn what_would_lose_coins_is_refused() {
+    let (paid, secret) = (Paid::new(), key(3));
+    let first = paid.transaction.input[0].previous_output;
+    let coin = || SenderInput::spending(first, &paid.spent[&first], &secret);
+    let to = [(paid.wallet.address(Network::Mainnet), Amount::ONE_SAT)];
+    let pay = |other| sp::pay(bitcoin::Network::Bitcoin, &[coin(), other], &to).map(drop);
+    assert_eq!(pay(coin()), Err(sp::SendError::RepeatedInput { input: 1 }));
+
+    let p2wsh = [&[0, 32][..], &[9; 32]].concat();
+    let with_length = [&[34][..], &p2wsh].concat();
+    assert_eq!(pay(SenderInput::ineligible([9; 36], &p2wsh)), Ok(()));
+    for script in [&[][..], &with_length, b"0020"] {
+        let refusal = pay(SenderInput::ineligible([9; 36], script));
+        assert_eq!(refusal, Err(sp::SendError::UnknownScript { input: 1 }));
+    }
+    let elsewhere = sp::pay(bitcoin::Network::Signet, &[coin()], &to);
+    assert_eq!(elsewhere, Err(sp::SendError::WrongNetwork { recipient: 0 }));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use bitcoin::{OutPoint, TapSighashType, Transaction, TxOut, Witness};
 
 use super::TransactionError;
 use crate::silent_payments::{Payment, taproot_key};
-use crate::{SecretKey, schnorr};
+use crate::{Scalar, SecretKey, schnorr};
 
 /// An output that pays a [`Wallet`](crate::silent_payments::Wallet).
 #[derive(Clone, Debug, PartialEq)]
@@ -33,24 +33,42 @@ impl Coin {
         spend_key: &SecretKey,
         aux_rand: &[u8; 32],
     ) -> Result<(), TransactionError> {
-        let mut outpoints = transaction.input.iter().map(|input| input.previous_output);
-        let index = outpoints.position(|outpoint| outpoint == self.outpoint);
-        let index = index.ok_or(TransactionError::NotAnInput(self.outpoint))?;
+        let index = input_of(transaction, self.outpoint)?;
         if spent.get(index) != Some(&self.output) {
             return Err(TransactionError::SpentMismatch);
         }
-        let sighash = SighashCache::new(&*transaction)
-            .taproot_key_spend_signature_hash(index, &Prevouts::All(spent), TapSighashType::Default)
-            .map_err(|_| TransactionError::SpentMismatch)?;
-
-        let key = self.payment.spending_key(spend_key);
-        let pair = key.map_err(|_| TransactionError::WrongSpendKey)?.keypair();
-        let output_key = taproot_key(self.output.script_pubkey.as_bytes());
-        if output_key != Some(&pair.x_only_public_key().0.to_byte_array()) {
-            return Err(TransactionError::WrongSpendKey);
-        }
-        let signature = schnorr::sign_with_aux_rand(sighash.as_byte_array(), &pair, aux_rand);
-        transaction.input[index].witness = Witness::from_slice(&[signature.as_byte_array()]);
-        Ok(())
+        let tweak = &self.payment.priv_key_tweak;
+        sign_input(transaction, spent, self.outpoint, tweak, spend_key, aux_rand)
     }
+}
+
+fn input_of(transaction: &Transaction, outpoint: OutPoint) -> Result<usize, TransactionError> {
+    let index = transaction.input.iter().position(|input| input.previous_output == outpoint);
+    index.ok_or(TransactionError::NotAnInput(outpoint))
+}
+
+/// As [`Coin::sign`], from what a wallet stores of a coin: its outpoint, its output (in `spent`) and
+/// its payment's `priv_key_tweak`.
+pub fn sign_input(
+    transaction: &mut Transaction,
+    spent: &[TxOut],
+    outpoint: OutPoint,
+    priv_key_tweak: &Scalar,
+    spend_key: &SecretKey,
+    aux_rand: &[u8; 32],
+) -> Result<(), TransactionError> {
+    let index = input_of(transaction, outpoint)?;
+    let sighash = SighashCache::new(&*transaction)
+        .taproot_key_spend_signature_hash(index, &Prevouts::All(spent), TapSighashType::Default)
+        .map_err(|_| TransactionError::SpentMismatch)?;
+
+    let key = spend_key.add_tweak(priv_key_tweak);
+    let pair = key.map_err(|_| TransactionError::WrongSpendKey)?.keypair();
+    let output_key = taproot_key(spent[index].script_pubkey.as_bytes());
+    if output_key != Some(&pair.x_only_public_key().0.to_byte_array()) {
+        return Err(TransactionError::WrongSpendKey);
+    }
+    let signature = schnorr::sign_with_aux_rand(sighash.as_byte_array(), &pair, aux_rand);
+    transaction.input[index].witness = Witness::from_slice(&[signature.as_byte_array()]);
+    Ok(())
 }

@@ -10,8 +10,8 @@ use bitcoin::OutPoint;
 pub enum TransactionError {
     /// The output that an input spends was not found.
     UnknownSpent(OutPoint),
-    /// The input that spends this outpoint lacks its witness, so payments would go unseen.
-    MissingWitness(OutPoint),
+    /// The input that spends this outpoint lacks its witness or scriptSig, so payments would go unseen.
+    Unsigned(OutPoint),
     /// The spent outputs are not one for each input, in the inputs' order.
     SpentMismatch,
     /// No input spends the coin.
@@ -24,9 +24,9 @@ impl fmt::Display for TransactionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::UnknownSpent(outpoint) => write!(f, "the spent output {outpoint} is unknown"),
-            Self::MissingWitness(outpoint) => write!(
+            Self::Unsigned(outpoint) => write!(
                 f,
-                "the input that spends {outpoint} has no witness: \
+                "the input that spends {outpoint} has no signature: \
                  the transaction is unsigned or stripped"
             ),
             Self::SpentMismatch => {

@@ -129,8 +129,8 @@ fn push(
     for (input, (script, witness)) in transaction.input.iter().zip(&parts) {
         let outpoint = outpoint_bytes(input.previous_output);
         let ours = Input::new(outpoint, script.as_bytes(), input.script_sig.as_bytes(), witness);
-        if ours.lacks_witness() {
-            return Err(TransactionError::MissingWitness(input.previous_output));
+        if ours.is_unsigned() {
+            return Err(TransactionError::Unsigned(input.previous_output));
         }
         inputs.push(ours);
     }

@@ -6,7 +6,7 @@ use bitcoin::hashes::Hash;
 use bitcoin::key::TweakedPublicKey;
 use bitcoin::{Amount, OutPoint, ScriptBuf, TxOut};
 
-use crate::silent_payments::{Address, SendError, SenderInput, send};
+use crate::silent_payments::{Address, SendError, SenderInput, send_on};
 use crate::{SecretKey, bytes};
 
 /// An outpoint as the constructors of [`SenderInput`] take it.
@@ -21,13 +21,17 @@ impl<'a> SenderInput<'a> {
     }
 }
 
-/// The output for each recipient, in the order given. The rules of [`send`] apply.
+/// The output for each recipient, in the order given. The rules of [`send_on`] apply.
+///
+/// Call this once for a transaction, with all of its silent-payment recipients, change included.
+/// If inputs or recipients change, replace every output.
 pub fn pay(
+    network: bitcoin::Network,
     inputs: &[SenderInput<'_>],
     recipients: &[(Address, Amount)],
 ) -> Result<Vec<TxOut>, SendError> {
     let addresses: Vec<_> = recipients.iter().map(|&(address, _)| address).collect();
-    let keys = send(inputs, &addresses)?;
+    let keys = send_on(network.into(), inputs, &addresses)?;
     let outputs = keys.into_iter().zip(recipients).map(|(key, &(_, value))| {
         let key = TweakedPublicKey::dangerous_assume_tweaked(key.into());
         TxOut { value, script_pubkey: ScriptBuf::new_p2tr_tweaked(key) }

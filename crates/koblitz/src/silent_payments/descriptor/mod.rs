@@ -113,6 +113,7 @@ impl FromStr for Descriptor {
     type Err = DescriptorError;
 
     fn from_str(text: &str) -> Result<Self, DescriptorError> {
+        let _steady = crate::ct::SteadyTiming::enter();
         if text.len() > MAX_LENGTH {
             let cause = "a descriptor may be at most 16384 bytes long";
             return Err(DescriptorError::too_long(text.floor_char_boundary(MAX_LENGTH), cause));

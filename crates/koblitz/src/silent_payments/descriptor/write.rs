@@ -24,6 +24,7 @@ impl Descriptor {
         origin: &str,
         annotations: &str,
     ) -> Zeroizing<Vec<u8>> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let prefix = match network {
             NetworkKind::Main => "spscan",
             NetworkKind::Test => "tspscan",

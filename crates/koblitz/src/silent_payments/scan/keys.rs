@@ -24,6 +24,7 @@ pub struct ScanKeys {
 impl ScanKeys {
     /// A label point is the label's hash times G, without the spend key.
     pub fn new(scan: &SecretKey, spend: &PublicKey, label_points: &[PublicKey]) -> Self {
+        let _steady = crate::ct::SteadyTiming::enter();
         Self {
             scan: scan.clone(),
             recoded: Zeroizing::new(Recoded::new(&scan.0)),

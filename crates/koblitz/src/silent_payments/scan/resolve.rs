@@ -31,6 +31,7 @@ impl Scanner {
     /// label. [`Wallet::payments`](crate::silent_payments::Wallet::payments) adds the outputs that
     /// repeat its key.
     pub fn resolve(&self, keys: &ScanKeys, tweak: &PublicKey, outputs: &[[u8; 32]]) -> Vec<Match> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let secret = keys.shared_secret(tweak);
         let mut search = Search::new(self.backend, keys, outputs);
         let next = |k| {
@@ -49,6 +50,7 @@ impl Scanner {
         tweak: &PublicKey,
         k: u32,
     ) -> Vec<Option<[u8; 32]>> {
+        let _steady = crate::ct::SteadyTiming::enter();
         let key = keys.output(&keys.shared_secret(tweak), k).map(|(_, key)| key);
         let labelled = (0..keys.label_count()).map(|label| keys.labelled(key.as_ref()?, label));
         [key.map(|key| key.x.to_bytes())].into_iter().chain(labelled).collect()
