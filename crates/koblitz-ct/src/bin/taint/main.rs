@@ -54,12 +54,12 @@ const CASES: &[Case] = &[
 /// A secret that has been through the back end's kernels, so that finding a leak of it proves that
 /// the tracker follows them.
 fn product(backend: Backend) -> u8 {
-    let items = [(secrets::public_key(0), &secrets::key(1))];
-    koblitz::batch::shared_secret_points(backend, &items)[0][31]
+    let item = (secrets::public_key(0), &secrets::key(1));
+    koblitz::batch::shared_secret_points(backend, &vec![item; backend.lanes()])[0][31]
 }
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let arguments = tracker::arguments();
     let usage = || {
         eprintln!("usage: taint BACKEND [branch|address]");
         ExitCode::from(2)

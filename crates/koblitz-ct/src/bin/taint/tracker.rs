@@ -30,6 +30,22 @@ pub fn declassified_bytes() -> usize {
     DECLASSIFIED.load(Relaxed)
 }
 
+/// The words of the command line. WebAssembly has none, so there the host gives them.
+pub fn arguments() -> Vec<String> {
+    #[cfg(target_arch = "wasm32")]
+    {
+        #[link(wasm_import_module = "host")]
+        unsafe extern "C" {
+            /// The next character, or zero after the last.
+            safe fn next_character() -> u8;
+        }
+        let line = std::iter::repeat_with(|| next_character()).take_while(|&byte| byte != 0);
+        line.map(char::from).collect::<String>().split(' ').map(Into::into).collect()
+    }
+    #[cfg(not(target_arch = "wasm32"))]
+    std::env::args().skip(1).collect()
+}
+
 /// The hook behind the core's `ct::declassify`.
 #[unsafe(no_mangle)]
 extern "C" fn koblitz_declassify(start: *mut u8, len: usize) {
@@ -82,7 +98,30 @@ mod tool {
         }
     }
 
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    fn request(words: [usize; 6]) {
+        // SAFETY: as above, with the answer in x3.
+        unsafe {
+            std::arch::asm!(
+                "ror x12, x12, 3", "ror x12, x12, 13", "ror x12, x12, 51", "ror x12, x12, 61",
+                "orr x10, x10, x10",
+                in("x4") words.as_ptr(), out("x3") _, options(nostack),
+            );
+        }
+    }
+
+    /// Valgrind runs the engine, and `.ci/wasm/taint.mjs` passes the request on to it.
+    #[cfg(target_arch = "wasm32")]
+    fn request(words: [usize; 6]) {
+        #[link(wasm_import_module = "host")]
+        unsafe extern "C" {
+            fn valgrind(words: *const usize);
+        }
+        // SAFETY: the host writes only to a buffer that the request names.
+        unsafe { valgrind(words.as_ptr()) };
+    }
+
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "wasm32")))]
     fn request(_: [usize; 6]) {}
 
     pub fn mark(start: *mut u8, len: usize, secret: bool) {
