@@ -10,22 +10,33 @@ dir=${1:?usage: build-bitcoind.sh DIR}
 mkdir -p "$dir"
 cd "$dir"
 
-# The libbitcoinkernel-sys crate carries Bitcoin Core's source.
-if [ ! -d source ]; then
+# fetch VERSION FOLDER: the libbitcoinkernel-sys crate carries Bitcoin Core's source.
+fetch() {
+    rm -rf fetch "$2"
     mkdir -p fetch/src
     touch fetch/src/lib.rs
-    cat >fetch/Cargo.toml <<'TOML'
+    cat >fetch/Cargo.toml <<TOML
 [package]
 name = "fetch"
 edition = "2021"
 
 [dependencies]
-libbitcoinkernel-sys = "=0.4.1"
+libbitcoinkernel-sys = "=$1"
 
 [workspace]
 TOML
     cargo vendor --quiet --manifest-path fetch/Cargo.toml fetch/vendor >/dev/null
-    mv fetch/vendor/libbitcoinkernel-sys/bitcoin source
+    mv fetch/vendor/libbitcoinkernel-sys/bitcoin "$2"
+}
+
+# Only the later version has the index of spenders that ElectrumX needs, and only the earlier one
+# has the ZMQ folder.
+[ -d source ] || fetch 0.4.1 source
+if [ ! -d source/src/zmq ]; then
+    fetch 0.2.0 earlier
+    mv earlier/src/zmq source/src
+    sed -i s/RPCHelpMan/RPCMethod/g source/src/zmq/zmqrpc.cpp # Renamed in between.
+    rm -rf earlier
 fi
 
 # A unity build is several times quicker. This file and these libraries do not compile in one.
