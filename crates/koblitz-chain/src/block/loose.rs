@@ -47,3 +47,26 @@ impl<'a> Loose<'a> {
         self.0.walk(&Prevouts::of_one(spent), None, visitor)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_or_padded_transaction_is_refused_and_no_changed_byte_gives_a_panic() {
+        let input = [&[1][..], &[9; 36], &[0], &[0xff; 4]].concat();
+        let outputs = [&[2][..], &[0; 8], &[34, 0x51, 32], &[7; 32], &[0; 8], &[1, 0x6a]].concat();
+        let whole = [&[2, 0, 0, 0, 0, 1][..], &input, &outputs, &[1, 1, 5], &[0; 4]].concat();
+        let lengths = |tx: Loose| Vec::from_iter(tx.scripts().map(<[u8]>::len));
+        assert_eq!(lengths(Loose::parse(&whole).unwrap()), [34, 1]);
+        assert!(Loose::parse(&[&whole[..], &[0]].concat()).is_err());
+        for at in 0..whole.len() {
+            assert!(Loose::parse(&whole[..at]).is_err());
+            for byte in 0..=255 {
+                let mut changed = whole.clone();
+                changed[at] = byte;
+                _ = Loose::parse(&changed).map(lengths);
+            }
+        }
+    }
+}

@@ -99,12 +99,14 @@ impl Follower {
     /// Each of `known`, from an earlier run, is reported as removed or else as added again.
     pub fn with_mempool(mut self, known: impl IntoIterator<Item = Hash256>) -> Self {
         self.tracker.insert(Tracker::new(known)).wants_spends = true;
+        self.view.is_mempool_loading = true;
         self
     }
 
     /// Reads only the mempool's rows, which spares the node the look-ups for other transactions.
     pub fn with_mempool_rows(mut self) -> Self {
         self.tracker = Some(Tracker::default());
+        self.view.is_mempool_loading = true;
         self
     }
 
@@ -230,16 +232,23 @@ impl Follower {
         let node_tip = node_tip.map_or_else(|| node.best_block(), Ok);
         // The mempool of a node that is elsewhere does not belong to this chain.
         let is_ahead = self.delivery.as_ref().is_some_and(|delivery| delivery.is_ahead_of(chain));
-        let is_done = node_tip.and_then(|tip| match chain.tip() == Some(tip) && !is_ahead {
-            true => tracker.round(node, &self.job, (tip, ticket), self.handle.take_mail(), events),
-            false => Ok(true),
+        let mut stays_elsewhere = false;
+        let is_done = node_tip.and_then(|tip| {
+            if chain.tip() == Some(tip) && !is_ahead {
+                let mail = self.handle.take_mail();
+                return tracker.round(node, &self.job, (tip, ticket), mail, events);
+            }
+            // Otherwise it has only moved on during this round.
+            stays_elsewhere = node.best_block()? == tip;
+            Ok(true)
         });
         let mempool = tracker.mempool.clone();
-        let refreshed = tracker.refreshed;
+        let refreshed = if stays_elsewhere { ticket } else { tracker.refreshed };
         let updated = self.update(events, |view| {
-            view.is_mempool_up = is_done.is_ok();
+            view.is_mempool_up = is_done.is_ok() && !stays_elsewhere;
+            view.is_mempool_loading &= matches!(is_done, Ok(false));
             view.mempool = mempool;
-            view.refreshed = refreshed;
+            view.refreshed = view.refreshed.max(refreshed);
         });
         is_done.and_then(|is_done| updated.map(|()| is_done))
     }
@@ -258,7 +267,13 @@ impl fmt::Debug for Follower {
 /// Publishes the view if `change` makes a difference.
 fn update(view: &mut View, events: &mut Events, change: impl FnOnce(&mut View)) -> Result<()> {
     let state = |view: &View| {
-        let flags = [view.is_synced, view.is_checked, view.is_node_up, view.is_mempool_up];
+        let flags = [
+            view.is_synced,
+            view.is_checked,
+            view.is_node_up,
+            view.is_mempool_up,
+            view.is_mempool_loading,
+        ];
         (Arc::as_ptr(&view.chain), Arc::as_ptr(&view.mempool), flags, view.target, view.refreshed)
     };
     let before = view.clone();

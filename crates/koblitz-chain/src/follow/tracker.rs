@@ -28,6 +28,8 @@ pub(super) struct Tracker {
     present: HashSet<Hash256>,
     /// What has been reported as added, and not yet as removed.
     reported: HashSet<Hash256>,
+    /// What the consumer has from an earlier run, and has not been told of since.
+    inherited: HashSet<Hash256>,
     /// What has yet to be fetched, in order of arrival. Some of it may have gone since.
     unfetched: VecDeque<Hash256>,
     /// What may have to be reported as removed.
@@ -49,9 +51,9 @@ struct Listing {
 }
 
 impl Tracker {
-    /// `known` are reported as removed if the first listing lacks them.
+    /// `known` are reported as removed if they leave before they have been added again.
     pub fn new(known: impl IntoIterator<Item = Hash256>) -> Self {
-        Self { gone: known.into_iter().collect(), ..Self::default() }
+        Self { inherited: known.into_iter().collect(), ..Self::default() }
     }
 
     /// Reads on, and reports what has changed if the node is still at `tip`. False if there is more
@@ -117,6 +119,7 @@ impl Tracker {
         let listed = node.mempool_txids()?;
         self.present = listed.iter().copied().collect();
         self.gone.extend(self.reported.difference(&self.present));
+        self.gone.extend(self.inherited.difference(&self.present));
         self.unfetched = listed.into_iter().filter(|txid| !self.reported.contains(txid)).collect();
         self.totals = Some(totals);
         let time = Instant::now();
@@ -153,7 +156,10 @@ impl Tracker {
         if !self.gone.is_empty() {
             events(ChainEvent::MempoolRemoved(&self.gone))?;
         }
-        self.gone.drain(..).for_each(|txid| _ = self.reported.remove(&txid));
+        for txid in self.gone.drain(..) {
+            self.reported.remove(&txid);
+            self.inherited.remove(&txid);
+        }
         let changes = arrivals.changes.finish(job.backend);
         if !(changes.rows.is_empty() && changes.others.is_empty() && changes.spends.is_empty()) {
             events(ChainEvent::MempoolAdded(&changes))?;
@@ -173,6 +179,7 @@ impl Tracker {
             self.next_number += 1;
         }
         self.reported.extend(arrivals.txids);
+        self.inherited.retain(|txid| !self.reported.contains(txid));
         if has_changed {
             self.mempool = Arc::new(Mempool::new(rows));
         }

@@ -29,6 +29,8 @@ pub struct View {
     pub is_node_up: bool,
     /// Whether the last reading of the mempool worked.
     pub is_mempool_up: bool,
+    /// True until the mempool has been read through once, or that has failed.
+    pub is_mempool_loading: bool,
     /// The last ticket from [`refresh`](crate::FollowerHandle::refresh) that this view honours.
     pub refreshed: u64,
 }

@@ -165,3 +165,29 @@ fn notices_replace_listings_until_a_gap_or_a_refresh() {
     assert_eq!(holds(&mut follower, &txs[1]), (false, 3));
     assert_eq!(follower.view().refreshed, ticket);
 }
+
+#[test]
+fn a_known_transaction_that_leaves_before_it_is_fetched_is_reported_as_removed() {
+    let node = MockNode::start(102);
+    let mut tx = node.transactions(103).remove(0);
+    tx["hex"] = Value::Null;
+    node.state().mempool = vec![tx.clone()];
+    let mut follower = Follower::of_node(node.client(), &Job::new()).with_mempool([txid(&tx)]);
+    assert_eq!(poll(&mut follower), Round::default());
+    node.state().mempool.clear();
+    follower.handle().refresh();
+    assert_eq!(poll(&mut follower).removed, [txid(&tx)]);
+}
+
+#[test]
+fn a_node_that_falls_behind_has_no_mempool_to_wait_for() {
+    let node = MockNode::start(104);
+    let mut follower = Follower::of_node(node.client(), &Job::new()).with_mempool_rows();
+    assert!(follower.view().is_mempool_loading);
+    poll(&mut follower);
+    assert!(follower.view().is_mempool_up && !follower.view().is_mempool_loading);
+    node.state().tip = 103;
+    let ticket = follower.handle().refresh();
+    poll(&mut follower);
+    assert_eq!((follower.view().is_mempool_up, follower.view().refreshed), (false, ticket));
+}
