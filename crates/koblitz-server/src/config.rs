@@ -66,6 +66,8 @@ pub struct Config {
     /// The pause between a subscription's response and its first notification. Some versions of
     /// Sparrow drop a notification that comes right behind the response.
     pub first_notification_ms: u64,
+    /// How long header notifications wait for a quiet client to subscribe, or to fetch old payments.
+    pub header_hold_seconds: u32,
     /// What clients may ask for.
     pub limits: Limits,
 }
@@ -95,6 +97,7 @@ impl Default for Config {
             threads: None,
             backend: None,
             first_notification_ms: 100,
+            header_hold_seconds: 30,
             limits: Limits::default(),
         }
     }

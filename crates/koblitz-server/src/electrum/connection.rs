@@ -140,7 +140,7 @@ async fn converse(
         };
         match reply.is_ready() {
             true => outbox.send(reply.into_line().await).await,
-            false => session.queue.send(Queued::Reply(reply)).await.ok()?,
+            false => session.queue.send(Queued::Reply(reply, session.open_reply())).await.ok()?,
         }
         let cost = Duration::from_secs_f64(requests as f64 / limits.requests_per_second as f64);
         paid_until = paid_until.max(Instant::now()) + cost;

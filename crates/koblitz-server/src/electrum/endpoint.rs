@@ -12,7 +12,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tracing::{info, warn};
 
-use super::protocol::{NAME, Version};
+use super::protocol::{HEADERS, NAME, Tip, Version};
 use super::wire::lines::{Lines, Next};
 use super::wire::message::request;
 use crate::config::Config;
@@ -35,11 +35,12 @@ pub struct Endpoint {
     is_down: AtomicBool,
 }
 
-/// An open connection, with its protocol version agreed.
+/// An open connection, with its protocol version agreed, and subscribed to headers.
 pub struct Greeted {
     pub lines: Lines<ReadHalf<Box<dyn Stream>>>,
     pub writer: WriteHalf<Box<dyn Stream>>,
     pub version: Version,
+    pub tip: Tip,
 }
 
 impl Endpoint {
@@ -79,18 +80,29 @@ impl Endpoint {
             None => Box::new(stream),
         };
         let (reader, mut writer) = tokio::io::split(stream);
-        let params = json!([NAME, [Version::MIN.to_string(), max.to_string()]]);
-        let greeting = request(0, "server.version", &params.to_string()) + "\n";
-        writer.write_all(greeting.as_bytes()).await?;
-        writer.flush().await?;
         let mut lines = Lines::new(reader, self.line_bytes);
-        let Next::Line(line) = lines.next().await? else {
-            return Err(io::Error::other("it closed the connection"));
+        let refused = |method: &str| io::Error::other(format!("it refused {method}"));
+        let mut ask = async |method: &str, params: Value| {
+            writer.write_all((request(0, method, &params.to_string()) + "\n").as_bytes()).await?;
+            writer.flush().await?;
+            while let Next::Line(line) = lines.next().await? {
+                let mut reply: Value = serde_json::from_slice(&line).unwrap_or_default();
+                if reply["method"].is_null() {
+                    let is_result = reply.is_object() && reply["error"].is_null();
+                    return is_result
+                        .then(|| reply["result"].take())
+                        .ok_or_else(|| refused(method));
+                }
+            }
+            Err(io::Error::other("it closed the connection"))
         };
-        let reply: Value = serde_json::from_slice(&line).unwrap_or_default();
-        let version = Version::parse(&reply["result"][1]).filter(|version| *version <= max);
-        let version = version.ok_or_else(|| io::Error::other("it refused server.version"))?;
-        Ok(Greeted { lines, writer, version })
+        let range = [Version::MIN.to_string(), max.to_string()];
+        let version = Version::parse(&ask("server.version", json!([NAME, range])).await?[1]);
+        let version = version.filter(|v| *v <= max).ok_or_else(|| refused("server.version"))?;
+        // Until its index is ready, electrs refuses everything but versions and headers.
+        ask("server.ping", json!([])).await?;
+        let tip = Tip::parse(&ask(HEADERS, json!([])).await?).ok_or_else(|| refused(HEADERS))?;
+        Ok(Greeted { lines, writer, version, tip })
     }
 
     /// Logs an outage once, however many links it breaks.

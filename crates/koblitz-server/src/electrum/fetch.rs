@@ -53,6 +53,12 @@ pub fn header(params: Params, agreement: &Agreement) -> Option<Value> {
     Some(const_hex::encode(agreement.chain.header(height)?).into())
 }
 
+/// The transaction that `blockchain.transaction.get` asks for.
+pub fn txid(params: Params) -> Option<Hash256> {
+    let [txid, _] = params.get(["tx_hash", "verbose"]).ok()?;
+    unquoted(txid?)?.parse().ok()
+}
+
 /// A request for a transaction that we have from our node's mempool.
 pub struct Unconfirmed {
     txid: Hash256,
@@ -64,8 +70,8 @@ pub struct Unconfirmed {
 impl Unconfirmed {
     /// From the parameters of `blockchain.transaction.get`.
     pub fn requested(params: Params, recent: &Recent, state: &State) -> Option<Self> {
-        let [txid, verbose] = params.get(["tx_hash", "verbose"]).ok()?;
-        let txid = unquoted(txid?)?.parse().ok()?;
+        let txid = txid(params)?;
+        let [_, verbose] = params.get(["tx_hash", "verbose"]).ok()?;
         let is_verbose = verbose.unwrap_or("false").parse().ok()?;
         let bytes = state.followed.view().mempool.transaction(txid).or_else(|| recent.get(txid))?;
         Some(Self { txid, bytes, is_verbose })

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::agreement::{Agreement, Agreements};
 use super::ledger::Accounts;
@@ -15,8 +15,6 @@ use super::wire::message::{Answer, RpcError, notification};
 use super::wire::outbox::Outbox;
 use crate::lock::lock;
 
-/// Sparrow subscribes to headers first, and to payments within this time.
-const GRACE: Duration = Duration::from_secs(30);
 /// The pause after the upstream server has refused a header that it should have.
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -26,7 +24,6 @@ pub struct Headers {
     upstream: Upstream,
     agreements: Agreements,
     accounts: watch::Receiver<Accounts>,
-    grace_ends: Instant,
     last_given: Arc<Mutex<Option<Tip>>>,
 }
 
@@ -36,8 +33,7 @@ impl Headers {
         agreements: Agreements,
         accounts: watch::Receiver<Accounts>,
     ) -> Self {
-        let grace_ends = Instant::now() + GRACE;
-        Self { upstream, agreements, accounts, grace_ends, last_given: Arc::default() }
+        Self { upstream, agreements, accounts, last_given: Arc::default() }
     }
 
     /// The answer to a request for the tip. With nothing to vouch for, it is the genesis block.
@@ -75,7 +71,6 @@ impl Headers {
         while lock(&self.last_given).is_some() {
             let agreement = self.agreements.borrow_and_update().clone();
             self.accounts.mark_unchanged();
-            let is_early = Instant::now() < self.grace_ends;
             if let Some(agreement) = agreement
                 && let end @ 1.. = self.allowed_end(&agreement)
                 && self.may_be_news(&agreement, end)
@@ -95,7 +90,6 @@ impl Headers {
             let is_open = tokio::select! {
                 changed = self.agreements.changed() => changed.is_ok(),
                 changed = self.accounts.changed() => changed.is_ok(),
-                () = sleep_until(self.grace_ends), if is_early => true,
             };
             if !is_open {
                 return;
@@ -105,12 +99,7 @@ impl Headers {
 
     /// A notification may name any height below this one.
     fn allowed_end(&self, agreement: &Agreement) -> u64 {
-        let accounts = self.accounts.borrow();
-        let is_awaited = !accounts.has_begun() && Instant::now() < self.grace_ends;
-        if is_awaited || accounts.is_catching_up() {
-            return 0;
-        }
-        accounts.end_on(&agreement.chain).min(agreement.end)
+        self.accounts.borrow().safe_end_on(&agreement.chain).min(agreement.end)
     }
 
     /// A tip that is no higher is news only if both sides have left the last one for it.

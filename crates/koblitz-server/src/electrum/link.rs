@@ -47,10 +47,18 @@ type ScriptHash = [u8; 32];
 pub type Notification = (String, Held);
 
 enum Purpose {
-    /// With the script hash that it subscribes to, and whether that is new.
-    Call(oneshot::Sender<Charged>, Option<(ScriptHash, bool)>),
+    /// With the script hash that it subscribes to.
+    Call(oneshot::Sender<Charged>, Option<ScriptHash>),
     Renewal(ScriptHash),
-    Tip,
+}
+
+/// A script hash that the client has asked to watch.
+#[derive(Default)]
+struct Watched {
+    /// The JSON of its status, once the client has been given one.
+    status: Option<Box<str>>,
+    /// Sparrow repeats a slow call, and any of them may be the one that works.
+    open_calls: usize,
 }
 
 /// A request that has yet to be answered.
@@ -96,8 +104,7 @@ pub struct Link {
     notifications: mpsc::UnboundedSender<Notification>,
     tip: watch::Sender<Option<Tip>>,
     budget: Budget,
-    /// The JSON of each watched script hash's status, once the client has been given one.
-    statuses: HashMap<ScriptHash, Option<Box<str>>>,
+    watched: HashMap<ScriptHash, Watched>,
     /// By id, so the oldest is first.
     open: BTreeMap<u64, Open>,
     last_id: u64,
@@ -134,7 +141,7 @@ impl Link {
             notifications,
             tip,
             budget: budget.clone(),
-            statuses: HashMap::new(),
+            watched: HashMap::new(),
             open: BTreeMap::new(),
             last_id: 0,
             unwritten: vec![],
@@ -196,12 +203,12 @@ impl Link {
 
     async fn relay(&mut self, mut greeted: Greeted) -> Result<std::convert::Infallible, Break> {
         let repeated: Vec<_> = self.open.iter().map(|(id, open)| (*id, open.batch)).collect();
-        let tip = self.add(HEADERS, "[]", Purpose::Tip);
-        self.write(&[tip]);
+        self.tip.send_replace(Some(greeted.tip));
+        self.endpoint.note_success();
         for batch in repeated.chunk_by(|a, b| a.1.is_some() && a.1 == b.1) {
             self.write(&Vec::from_iter(batch.iter().map(|(id, _)| *id)));
         }
-        let known = self.statuses.iter().filter(|(_, status)| status.is_some());
+        let known = self.watched.iter().filter(|(_, watched)| watched.status.is_some());
         let mut unrenewed: Vec<_> = known.map(|(hash, _)| *hash).collect();
 
         let mut silence_ends = Instant::now() + SILENCE;
@@ -261,10 +268,20 @@ impl Link {
 
     /// Dropping a call tells the caller that the server is unavailable.
     fn give_up(&mut self, is_hopeless: impl Fn(&Open) -> bool) {
-        for (_, open) in self.open.extract_if(.., |_, open| is_hopeless(open)) {
-            if let Purpose::Call(_, Some((hash, true))) = open.purpose {
-                self.statuses.remove(&hash);
+        let hopeless = Vec::from_iter(self.open.extract_if(.., |_, open| is_hopeless(open)));
+        for (_, open) in hopeless {
+            if let Purpose::Call(_, Some(hash)) = open.purpose {
+                self.end_watch_call(hash);
             }
+        }
+    }
+
+    /// Forgets the script hash if no call to watch it has worked, or still can.
+    fn end_watch_call(&mut self, hash: ScriptHash) {
+        let Some(watched) = self.watched.get_mut(&hash) else { return };
+        watched.open_calls = watched.open_calls.saturating_sub(1);
+        if watched.open_calls == 0 && watched.status.is_none() {
+            self.watched.remove(&hash);
         }
     }
 
@@ -292,7 +309,7 @@ impl Link {
     }
 
     fn renew(&mut self, mut hashes: Vec<ScriptHash>) {
-        hashes.retain(|hash| self.statuses.contains_key(hash));
+        hashes.retain(|hash| self.watched.contains_key(hash));
         let add = |hash| {
             let params = format!(r#"["{}"]"#, const_hex::encode(hash));
             self.add(WATCH, &params, Purpose::Renewal(hash))
@@ -307,19 +324,18 @@ impl Link {
         for Call { method, params, reply } in calls {
             let mut watch = None;
             match (method.as_str(), script_hash(&params)) {
-                (WATCH, Some(hash)) if self.statuses.contains_key(&hash) => {
-                    watch = Some((hash, false));
-                }
-                (WATCH, Some(_)) if self.statuses.len() >= limit => {
+                (WATCH, Some(hash))
+                    if self.watched.len() >= limit && !self.watched.contains_key(&hash) =>
+                {
                     let fault = RpcError::limit(OVER_LIMIT, limit, "script hashes on a connection");
                     _ = reply.send((self.service.counted(fault).into(), None));
                     continue;
                 }
                 (WATCH, Some(hash)) => {
-                    self.statuses.insert(hash, None);
-                    watch = Some((hash, true));
+                    self.watched.entry(hash).or_default().open_calls += 1;
+                    watch = Some(hash);
                 }
-                (UNWATCH, Some(hash)) => _ = self.statuses.remove(&hash),
+                (UNWATCH, Some(hash)) => _ = self.watched.remove(&hash),
                 _ => {}
             }
             ids.push(self.add(&method, &params, Purpose::Call(reply, watch)));
@@ -368,10 +384,11 @@ impl Link {
             Purpose::Call(reply, watch) => {
                 let answer = Answer(error.map_or(Ok(result.into()), |error| Err(error.into())));
                 let (answer, charge) = self.budget.charge_answer(answer);
-                match watch {
-                    Some((hash, _)) if answer.0.is_ok() => _ = self.set_status(hash, result),
-                    Some((hash, true)) => _ = self.statuses.remove(&hash),
-                    _ => {}
+                if let Some(hash) = watch {
+                    if answer.0.is_ok() {
+                        self.set_status(hash, result);
+                    }
+                    self.end_watch_call(hash);
                 }
                 _ = reply.send((answer, charge));
                 Ok(())
@@ -383,7 +400,6 @@ impl Link {
                 self.notify(notification(WATCH, params))
             }
             Purpose::Renewal(_) => Ok(()),
-            Purpose::Tip => self.set_tip(&json(result)),
         }
     }
 
@@ -403,13 +419,12 @@ impl Link {
     fn set_tip(&self, json: &Value) -> Result<(), Break> {
         let tip = Tip::parse(json).ok_or_else(|| io::Error::other("it does not give its tip"))?;
         self.tip.send_replace(Some(tip));
-        self.endpoint.note_success();
         Ok(())
     }
 
     /// True if the script hash is watched, and had another status.
     fn set_status(&mut self, hash: ScriptHash, status: &str) -> bool {
-        let known = self.statuses.get_mut(&hash);
+        let known = self.watched.get_mut(&hash).map(|watched| &mut watched.status);
         known.is_some_and(|known| known.replace(status.into()).as_deref() != Some(status))
     }
 

@@ -5,7 +5,8 @@
 //!
 //! - `agreement` finds how much of our chain that connection's upstream server has too;
 //! - a `subscription` announces only what lies within that, and notes its progress in the `ledger`;
-//! - `headers` gives no tip beyond either, and `statuses` waits for the ledger too.
+//! - `headers` gives no tip beyond either, nor far beyond a payment that has yet to be fetched;
+//! - `statuses` waits for the ledger too.
 
 mod agreement;
 mod connection;

@@ -12,8 +12,13 @@ pub const UNSUBSCRIBE: &str = "blockchain.silentpayments.unsubscribe";
 pub const HEADERS: &str = "blockchain.headers.subscribe";
 pub const HEADER: &str = "blockchain.block.header";
 pub const TRANSACTION: &str = "blockchain.transaction.get";
+pub const MERKLE: &str = "blockchain.transaction.get_merkle";
+pub const BROADCAST: &str = "blockchain.transaction.broadcast";
 pub const WATCH: &str = "blockchain.scripthash.subscribe";
 pub const UNWATCH: &str = "blockchain.scripthash.unsubscribe";
+
+/// An index that lacks no more than this many of the upstream server's blocks counts as current.
+pub const MOST_BLOCKS_BEHIND: u64 = 2;
 
 /// A version of the Electrum protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

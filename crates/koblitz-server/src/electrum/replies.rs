@@ -4,6 +4,7 @@ use std::pin::Pin;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::ledger::OpenReply;
 use super::upstream::{Call, Charged};
 use super::wire::message::Answer;
 use super::wire::outbox::{Line, Outbox};
@@ -64,16 +65,17 @@ impl Reply {
 
 /// These share a queue, so that no notification overtakes the response that subscribed to it.
 pub enum Queued {
-    Reply(Reply),
+    Reply(Reply, OpenReply),
     Notification(String, Held),
 }
 
 pub async fn send_in_order(mut queue: mpsc::Receiver<Queued>, outbox: Outbox) {
     while let Some(queued) = queue.recv().await {
-        let line = match queued {
-            Queued::Reply(reply) => reply.into_line().await,
-            Queued::Notification(text, charge) => Line { charges: vec![charge], ..text.into() },
-        };
-        outbox.send(line).await;
+        match queued {
+            Queued::Reply(reply, _open) => outbox.send(reply.into_line().await).await,
+            Queued::Notification(text, charge) => {
+                outbox.send(Line { charges: vec![charge], ..text.into() }).await;
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use koblitz::silent_payments::Address;
-use koblitz_chain::NamedWallet;
+use koblitz_chain::{Hash256, NamedWallet};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
@@ -15,10 +15,12 @@ use tracing::Instrument;
 use super::endpoint::Greeted;
 use super::fetch::{self, Recent, Unconfirmed};
 use super::headers::Headers;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, OpenReply};
 use super::link::Link;
 use super::notifier::Notifier;
-use super::protocol::{HEADER, HEADERS, NAME, SUBSCRIBE, TRANSACTION, UNSUBSCRIBE, Version};
+use super::protocol::{
+    BROADCAST, HEADER, HEADERS, MERKLE, NAME, SUBSCRIBE, TRANSACTION, UNSUBSCRIBE, Version,
+};
 use super::replies::{Outcome, Queued, Reply};
 use super::service::Service;
 use super::subscription::{Context, Subscription};
@@ -26,7 +28,7 @@ use super::upstream::{Call, Charged, OUTAGE, Upstream};
 use super::wire::message::{
     INTERNAL_ERROR, INVALID_PARAMS, Params, Request, RpcError, UNKNOWN_METHOD,
 };
-use super::wire::outbox::Outbox;
+use super::wire::outbox::{Line, Outbox};
 use super::{agreement, features, params, statuses};
 use crate::count::Held;
 use crate::quota::OverLimit;
@@ -158,13 +160,44 @@ impl Session {
             TRANSACTION => {
                 if let Some(ours) = Unconfirmed::requested(params, &self.context.recent, &state) {
                     let theirs = ours.is_verbose.then(|| forward(method, params, reply));
-                    let budget = proxy.upstream.budget.clone();
-                    return Ok(Outcome::later(ours.answer(theirs, state, budget)));
+                    let answer = ours.answer(theirs, state, proxy.upstream.budget.clone());
+                    return Ok(self.guarded(fetch::txid(params), answer));
                 }
+                return Ok(self.guarded(fetch::txid(params), forward(method, params, reply)));
             }
-            _ => {}
+            MERKLE => {}
+            BROADCAST if self.context.ledger.watch().borrow().has_begun() => {
+                let theirs = forward(method, params, reply);
+                return Ok(Outcome::later(statuses::share_broadcast(params, theirs, state)));
+            }
+            _ => return Ok(Outcome::later(forward(method, params, reply))),
         }
-        Ok(Outcome::later(forward(method, params, reply)))
+        Ok(self.guarded(None, forward(method, params, reply)))
+    }
+
+    /// The answer to what may be the fetch of an announced payment. After an error to that, Sparrow
+    /// keeps a placeholder that breaks the wallet, whereas after a closed connection it tries again.
+    fn guarded(
+        &self,
+        txid: Option<Hash256>,
+        answer: impl Future<Output = Charged> + Send + 'static,
+    ) -> Outcome {
+        let (ledger, outbox) = (self.context.ledger.clone(), self.outbox.clone());
+        Outcome::later(async move {
+            let (answer, charge) = answer.await;
+            let is_announced = txid.is_some_and(|txid| ledger.note_fetch(txid));
+            // Only the upstream server's own answers are charged for.
+            let is_our_failure = charge.is_none() && ledger.watch().borrow().has_begun();
+            if answer.0.is_err() && (is_announced || is_our_failure) {
+                ledger.fail();
+                outbox.send(Line { is_last: true, ..answer.response("null").into() }).await;
+            }
+            (answer, charge)
+        })
+    }
+
+    pub fn open_reply(&self) -> OpenReply {
+        self.context.ledger.open_reply()
     }
 
     /// Sends the calls of one line upstream, as one batch.
@@ -215,7 +248,10 @@ impl Session {
         let (agreed, agreements) = watch::channel(None);
         self.spawn(agreement::maintain(state.followed.views.clone(), upstream.clone(), agreed));
         let accounts = self.context.ledger.watch();
-        self.spawn(statuses::relay(notifications, self.queue.clone(), accounts.clone(), state));
+        let hold = Duration::from_secs(state.config.header_hold_seconds.into());
+        self.spawn(self.context.ledger.clone().release_holds(hold));
+        let (queue, tip) = (self.queue.clone(), upstream.tip.clone());
+        self.spawn(statuses::relay(notifications, queue, accounts.clone(), tip, state));
         let headers = Headers::new(upstream.clone(), agreements.clone(), accounts);
         self.context.agreements = Some(agreements);
         self.proxy = Some(Proxy { upstream, headers, header_feed: None });
@@ -270,6 +306,7 @@ impl Session {
     fn unsubscribe(&mut self, params: Params) -> Result<Value, RpcError> {
         let (scan, spend) = params::unsubscribe(params)?;
         let address = Address::new(self.service.addresses(), scan.public_key(), spend).to_string();
+        self.context.ledger.note_unsubscribe();
         for is_range in [false, true] {
             self.cancel(&(address.clone(), is_range));
         }

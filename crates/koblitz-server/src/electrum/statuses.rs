@@ -4,12 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use super::ledger::Accounts;
 use super::link::Notification;
+use super::params::unquoted;
+use super::protocol::{MOST_BLOCKS_BEHIND, Tip};
 use super::replies::Queued;
+use super::upstream::Charged;
+use super::wire::message::Params;
 use crate::state::State;
 
 /// The longest that a notification waits while the node answers, and while it does not.
@@ -20,6 +25,7 @@ pub async fn relay(
     mut notifications: mpsc::UnboundedReceiver<Notification>,
     queue: mpsc::Sender<Queued>,
     mut accounts: watch::Receiver<Accounts>,
+    their_tip: watch::Receiver<Option<Tip>>,
     state: Arc<State>,
 ) {
     let mut arrived = vec![];
@@ -29,7 +35,8 @@ pub async fn relay(
             let is_healthy =
                 view.is_node_up && (view.is_mempool_up || state.config.cookie.is_none());
             let hold = if is_healthy { HOLD } else { HOLD_WITHOUT_NODE };
-            _ = timeout(hold, catch_up(&state, &mut accounts)).await;
+            let their_end = their_tip.borrow().map_or(0, |tip| tip.end());
+            _ = timeout(hold, catch_up(&state, &mut accounts, their_end)).await;
         }
         for (text, charge) in arrived.drain(..) {
             _ = queue.send(Queued::Notification(text, charge)).await;
@@ -37,10 +44,17 @@ pub async fn relay(
     }
 }
 
-/// Returns once the live subscriptions have announced all that the node knows of now.
-async fn catch_up(state: &State, accounts: &mut watch::Receiver<Accounts>) {
+/// Returns once the live subscriptions have announced all that the node knows of now, and the
+/// blocks below `their_end` if it is about to get those.
+async fn catch_up(state: &State, accounts: &mut watch::Receiver<Accounts>, their_end: u64) {
+    let is_close = |end: u64| (1..=MOST_BLOCKS_BEHIND).contains(&their_end.saturating_sub(end));
+    let mut views = state.followed.views.clone();
+    _ = timeout(HOLD_WITHOUT_NODE, async {
+        _ = views.wait_for(|view| !is_close(view.chain.end())).await
+    })
+    .await;
     let ticket = state.followed.handle.refresh();
-    _ = state.followed.views.clone().wait_for(|view| view.refreshed >= ticket).await;
+    _ = views.wait_for(|view| view.refreshed >= ticket).await;
     let mempool_end = || Some(state.followed.view().mempool.numbers().end);
     let known = mempool_end();
     // The last rows may leave again before they are scanned.
@@ -56,4 +70,25 @@ async fn catch_up(state: &State, accounts: &mut watch::Receiver<Accounts>) {
         })
     };
     _ = accounts.wait_for(has_announced).await;
+}
+
+/// Gives our node a transaction that the upstream server has accepted. That server's node may be
+/// another, and would tell of the spend seconds before ours had heard of its change.
+pub fn share_broadcast<F: Future<Output = Charged>>(
+    params: Params,
+    theirs: F,
+    state: Arc<State>,
+) -> impl Future<Output = Charged> + use<F> {
+    let hex = params.get(["raw_tx"]).ok().and_then(|[hex]| unquoted(hex?).map(Value::from));
+    async move {
+        let theirs = theirs.await;
+        if theirs.0.0.is_ok()
+            && state.followed.view().is_mempool_up
+            && let Some((node, hex)) = state.followed.node.clone().zip(hex)
+        {
+            let send = move || _ = node.call::<Value>("sendrawtransaction", &[hex]);
+            _ = timeout(Duration::from_secs(1), tokio::task::spawn_blocking(send)).await;
+        }
+        theirs
+    }
 }

@@ -14,11 +14,13 @@ use super::fetch::Recent;
 use super::ledger::{Announced, Ledger};
 use super::notifier::{Notifier, PAGE};
 use super::params::Heights;
+use super::protocol::MOST_BLOCKS_BEHIND;
 use crate::scheduler::{Entry, Failed, HELD_ENTRIES, Scan, Store};
 use crate::state::State;
 
-/// A history is not complete while the upstream server has more blocks than this that we lack.
-const MOST_BLOCKS_BEHIND: u64 = 2;
+/// Sparrow fetches a history only at its end, by when a reorg may have taken a payment from one of
+/// the last blocks. So those wait for the end.
+const UNSETTLED_BLOCKS: u64 = 100;
 
 /// What the subscriptions of one connection share.
 #[derive(Clone)]
@@ -194,7 +196,9 @@ impl Subscription {
             self.blocks.scan = Some(self.scan(Store::Chain(self.view.chain.clone()), heights));
         }
 
-        let is_due = !self.has_begun_mempool && self.blocks.scan.is_none() && self.view.is_synced;
+        let is_loading = self.view.is_mempool_loading && self.view.is_node_up;
+        let is_current = self.view.is_synced && !is_loading;
+        let is_due = !self.has_begun_mempool && self.blocks.scan.is_none() && is_current;
         let is_wanted = self.heights.last.is_none() && (is_due || self.notifier.is_live());
         if is_wanted && self.mempool.scan.is_none() {
             self.has_begun_mempool = true;
@@ -238,20 +242,30 @@ impl Subscription {
         let is_last = is_last && is_chain_done && !self.notifier.is_live();
         let must_send = is_last || self.notifier.is_progress_due();
 
-        // A history goes out in full pages, and keeps the last for its end.
-        let count = match must_send || self.notifier.is_live() {
+        // So many must go at once, or their scan would never end.
+        let is_mempool_full = self.mempool.unsent.len() > HELD_ENTRIES && is_chain_done;
+        let sends_all = is_last || is_mempool_full || self.notifier.is_live();
+        let settled = match self.blocks.unsent.len() > HELD_ENTRIES {
             true => fetchable,
-            false => fetchable.saturating_sub(1) / PAGE * PAGE,
+            false => self.blocks.unsent[..fetchable]
+                .partition_point(|entry| entry.position + UNSETTLED_BLOCKS < self.view.chain.end()),
+        };
+        // A history goes out in full pages, and keeps the last for its end.
+        let count = match (sends_all, must_send) {
+            (true, _) => fetchable,
+            (false, true) => settled,
+            (false, false) => settled.saturating_sub(1) / PAGE * PAGE,
         };
         let mut entries: Vec<_> = self.blocks.unsent.drain(..count).collect();
+        if is_last || !entries.is_empty() {
+            self.context.ledger.note_announced(&entries);
+        }
         for entry in &entries {
             if self.view.mempool.number_of(entry.txid).is_some() {
                 self.announced.insert(entry.txid, entry.tweak);
             }
         }
-        // So many must go at once, or their scan would never end.
-        let is_full = self.mempool.unsent.len() > HELD_ENTRIES && is_chain_done;
-        if is_last || is_full || self.notifier.is_live() {
+        if sends_all {
             entries.extend(self.take_unconfirmed());
         }
         let has_news = must_send || !entries.is_empty();

@@ -42,6 +42,15 @@ enum Class {
     Long,
 }
 
+impl Class {
+    /// A pass aims at the work of this many wallets on the most rows. Passes that have begun
+    /// take cores from live scans, so they are short. Live ones have room for 512 wallets on a full block, since
+    /// all wallets in a pass share each row's tables.
+    fn full_pass_wallets(self) -> u64 {
+        if self == Self::Live { 40 } else { 8 }
+    }
+}
+
 const CLASSES: [(Class, &str); 3] =
     [(Class::Live, "live scans"), (Class::Short, "short scans"), (Class::Long, "long scans")];
 
@@ -77,7 +86,9 @@ impl Scheduler {
         metrics: Arc<Metrics>,
     ) -> io::Result<Self> {
         let pass_rows = PASS_ROWS.max(matcher.batch_rows()) as u64;
-        let by_class = CLASSES.map(|_| Queue::new(threads, pass_rows));
+        let by_class = CLASSES.map(|(class, _)| {
+            Queue::new(threads, pass_rows, pass_rows * class.full_pass_wallets())
+        });
         let queues = Mutex::new(Queues { by_class, is_closed: false });
         let board = Arc::new(Board { queues, work: Default::default() });
         let mut this = Self { board, workers: vec![], metrics };

@@ -16,10 +16,7 @@ use super::spans::Spans;
 use super::store::{Entry, Store};
 
 /// Sharing gains little beyond the first number of wallets in a pass, and the second is the most.
-const WALLETS: Range<usize> = 32..256;
-/// A pass aims at the work of this many wallets on the most rows. It takes up to twice that, since
-/// a block cannot be divided.
-const FULL_PASS_WALLETS: u64 = 8;
+const WALLETS: Range<usize> = 32..512;
 /// Fewer rows than this are not worth a pass of their own.
 const FEWEST_ROWS: u64 = 2048;
 /// A request that holds more entries than this is scanned no faster than they are taken.
@@ -89,11 +86,14 @@ pub struct Queue {
     clock: u64,
     threads: usize,
     pass_rows: u64,
+    pass_pairs: u64,
 }
 
 impl Queue {
-    pub fn new(threads: usize, pass_rows: u64) -> Self {
-        Self { requests: BTreeMap::new(), clock: 0, threads, pass_rows }
+    /// A pass aims at `pass_pairs` of row and wallet. It takes up to twice that, since a block
+    /// cannot be divided.
+    pub fn new(threads: usize, pass_rows: u64, pass_pairs: u64) -> Self {
+        Self { requests: BTreeMap::new(), clock: 0, threads, pass_rows, pass_pairs }
     }
 
     pub fn add(
@@ -169,14 +169,13 @@ impl Queue {
     fn size(&self, store: &Store, wanted: Range<u64>) -> (Range<u64>, usize) {
         let count = self.requests.len();
         let wallets = count.div_ceil(self.threads).clamp(WALLETS.start, WALLETS.end).min(count);
-        let pairs = FULL_PASS_WALLETS * self.pass_rows;
-        let mut rows = self.pass_rows.min(pairs / wallets as u64);
+        let mut rows = self.pass_rows.min(self.pass_pairs / wallets as u64);
         if count <= WALLETS.start * self.threads {
             // Passes shrink towards the end, so that all threads finish together.
             rows = rows.min(FEWEST_ROWS.max(store.rows(wanted.clone()) / self.threads as u64));
         }
         let span = store.cut(wanted, rows);
-        let room = 2 * pairs / store.rows(span.clone()).max(1);
+        let room = 2 * self.pass_pairs / store.rows(span.clone()).max(1);
         (span, wallets.min(room as usize).max(1))
     }
 
@@ -215,7 +214,7 @@ mod tests {
 
     #[test]
     fn a_pass_is_bounded_in_rows_times_wallets() {
-        const PASS_ROWS: u64 = 1024;
+        const PASS_PAIRS: u64 = 8192;
         let key = SecretKey::from_secret_bytes([1; 32]).unwrap();
         let (tweak, mut batch) = (key.public_key().serialize(), Batch::new());
         for row in 0..3000 {
@@ -231,14 +230,14 @@ mod tests {
         let wallet = Arc::new(NamedWallet::new("", wallet));
 
         for wallets in [1, 20, 300] {
-            let mut queue = Queue::new(2, PASS_ROWS);
+            let mut queue = Queue::new(2, 1024, PASS_PAIRS);
             for _ in 0..wallets {
                 queue.add(store.clone(), 0..10, wallet.clone(), Arc::default());
             }
             let passes = std::iter::from_fn(|| queue.next_pass());
             let pairs = Vec::from_iter(passes.map(|p| store.rows(p.span) * p.parts.len() as u64));
             assert_eq!(pairs.iter().sum::<u64>(), 3000 * wallets);
-            assert!(pairs.iter().all(|&pairs| pairs <= 2 * FULL_PASS_WALLETS * PASS_ROWS));
+            assert!(pairs.iter().all(|&pairs| pairs <= 2 * PASS_PAIRS));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Each client is shown one chain: no tip beyond what it has been told, and no payment that it
 //! cannot fetch.
 
+use std::time::{Duration, Instant};
+
 use koblitz::silent_payments::ScanError;
 use koblitz_server::Server;
 use serde_json::{Value, json};
@@ -62,6 +64,20 @@ fn assert_quiet_so_far(client: &mut Client) {
     }
 }
 
+/// These entries come next, with no header at or above one that has yet to come.
+#[track_caller]
+fn assert_paid(client: &mut Client, expected: Vec<Value>) {
+    let mut entries = vec![];
+    while let Some(next) = expected.get(entries.len()) {
+        let said = client.notification();
+        match said["params"][2].as_array() {
+            Some(page) => entries.extend_from_slice(page),
+            None => assert!(said["params"][0]["height"].as_u64() < next["height"].as_u64()),
+        }
+    }
+    assert!(entries == expected && !entries.is_empty(), "{entries:?}");
+}
+
 /// Header notifications may skip heights, and end at this one.
 #[track_caller]
 fn assert_reaches(client: &mut Client, height: u32) {
@@ -98,17 +114,17 @@ fn an_empty_index_gives_the_genesis_block() {
 #[test]
 fn a_payment_waits_for_upstream_and_its_header_for_the_payment() {
     let setting = Setting::new(106, 106);
-    let (mut client, subscription) = setting.live(0);
+    let (mut client, _) = setting.live(0);
     setting.index(107);
     assert_quiet(&setting.server, &mut client);
     setting.upstream.move_to(107, false);
-    assert_eq!(client.live(&subscription, 3), paid("main", 107..=107));
+    assert_paid(&mut client, paid("main", 107..=107));
     assert_reaches(&mut client, 107);
 
     setting.upstream.move_to(114, false);
     assert_quiet(&setting.server, &mut client);
     setting.index(109);
-    assert_eq!(client.live(&subscription, 1), paid("main", 108..=109));
+    assert_paid(&mut client, paid("main", 108..=109));
     assert_reaches(&mut client, 109);
 }
 
@@ -136,28 +152,28 @@ fn a_history_does_not_end_more_than_two_blocks_behind_upstream() {
 #[test]
 fn nothing_is_announced_from_a_branch_that_upstream_lacks() {
     let setting = Setting::new(108, 108);
-    let (mut client, subscription) = setting.live(108);
+    let (mut client, _) = setting.live(108);
     setting.upstream.move_to(110, true);
     setting.index(112);
     assert_quiet(&setting.server, &mut client);
     assert_eq!(Client::new(&setting.server).call(HEADERS, json!([])), tip(108));
     assert_eq!(client.call("blockchain.block.header", json!([109])), header(109, true));
     setting.upstream.move_to(112, false);
-    assert_eq!(client.live(&subscription, 1), paid("main", 109..=112));
+    assert_paid(&mut client, paid("main", 109..=112));
     assert_reaches(&mut client, 112);
 }
 
 #[test]
 fn a_held_entry_that_a_reorg_removes_is_never_announced() {
     let setting = Setting::new(108, 108);
-    let (mut client, subscription) = setting.live(108);
+    let (mut client, _) = setting.live(108);
     setting.node.state().is_on_stale_branch = true;
     setting.index(110);
     assert_quiet(&setting.server, &mut client);
     setting.node.state().is_on_stale_branch = false;
     wait_until(|| metric(&setting.server, "reorgs_total") == 1);
     setting.upstream.move_to(110, false);
-    assert_eq!(client.live(&subscription, 2), paid("main", 109..=110));
+    assert_paid(&mut client, paid("main", 109..=110));
     assert_reaches(&mut client, 110);
 }
 
@@ -239,4 +255,97 @@ fn a_payment_is_announced_before_upstream_tells_of_the_spend() {
     setting.upstream.notify(WATCH, json!(["00", "spent"]));
     assert_eq!(client.live(&subscription, 1), unconfirmed(paid("main", 111..=111)));
     assert_eq!(client.notification()["params"], json!(["00", "spent"]));
+}
+
+#[test]
+fn a_broadcast_that_upstream_accepts_reaches_our_node_too() {
+    let setting = Setting::new(110, 110);
+    let (mut client, _) = setting.live(111);
+    let method = "blockchain.transaction.broadcast";
+    assert_error(&client.request(method, json!(["11"])), -32601, "mock refusal");
+    assert_eq!(client.call(method, json!(["00"])), "accepted");
+    wait_until(|| setting.node.replay.count(r#"sendrawtransaction ["00"]"#) == 1);
+    assert_eq!(setting.node.replay.count("sendrawtransaction"), 1);
+}
+
+#[test]
+fn a_history_holds_the_mempool_that_the_node_had_at_the_start() {
+    let (node, home) = (MockNode::start(110), TempDir::new().unwrap());
+    node.state().mempool = node.transactions(111);
+    let server = Server::start(following(&node, home.path())).unwrap();
+    assert_eq!(Client::new(&server).scan(wallet(111)).1, unconfirmed(paid("main", 111..=111)));
+}
+
+#[test]
+fn the_wait_for_a_subscription_starts_again_after_a_slow_reply() {
+    let (upstream, hold) = (Electrum::at(100), Duration::from_secs(4));
+    let server = serve(|config| {
+        config.electrum = Some(upstream.url.clone());
+        config.header_hold_seconds = hold.as_secs() as u32;
+    });
+    let mut client = Client::new(&server);
+    client.call(HEADERS, json!([]));
+    client.send(json!({"id": 1, "method": "mock.ignore"}));
+    wait_until(|| upstream.has_heard("mock.ignore"));
+    upstream.go_down();
+    upstream.move_to(101, false);
+    std::thread::sleep(hold);
+    let back = Instant::now();
+    let mut state = upstream.state();
+    (state.status, state.is_down) = ("answers".into(), false);
+    drop(state);
+    assert_eq!(client.read().unwrap()["result"], "at last");
+    assert_reaches(&mut client, 101);
+    assert!(back.elapsed() >= hold);
+}
+
+/// A client at height 95 that has been told of two payments in block 0, with upstream then at 110.
+fn told_of_old_payments(hold: u32) -> (Server, Electrum, Client, Vec<Value>, TempDir) {
+    let (dir, upstream) = (TempDir::new().unwrap(), Electrum::at(95));
+    let table = Table::new(dir.path(), 8, 1);
+    table.add_empty_block(110);
+    let (server, _) = table.serve_with(|config| {
+        (config.electrum, config.header_hold_seconds) = (Some(upstream.url.clone()), hold);
+    });
+    let mut client = Client::new(&server);
+    client.call(HEADERS, json!([]));
+    let history = client.scan(keys(1, 0)).1;
+    upstream.move_to(110, false);
+    (server, upstream, client, history.iter().map(|e| e["tx_hash"].clone()).collect(), dir)
+}
+
+#[test]
+fn a_header_far_above_a_payment_waits_until_that_is_fetched_or_evidently_unwanted() {
+    let (server, upstream, mut client, txids, _dir) = told_of_old_payments(600);
+    upstream.state().transactions = txids.clone();
+    assert_eq!(txids.len(), 2);
+    for txid in txids {
+        assert_quiet(&server, &mut client);
+        client.call(GET, json!([txid]));
+    }
+    assert!(client.early.is_empty());
+    assert_reaches(&mut client, 110);
+
+    let (_server, _upstream, mut client, _, _dir) = told_of_old_payments(2);
+    assert_reaches(&mut client, 110);
+}
+
+#[test]
+fn a_failed_fetch_of_an_announced_payment_closes_the_connection_instead() {
+    let (_server, _upstream, mut client, txids, _dir) = told_of_old_payments(600);
+    assert_error(&client.request(GET, json!(["00".repeat(31) + "77"])), -32601, "mock refusal");
+    client.send(json!({"id": 1, "method": GET, "params": [txids[0]]}));
+    let said = client.rest();
+    assert!(said.len() == 1 && said[0]["id"].is_null(), "{said:?}");
+}
+
+#[test]
+fn the_last_blocks_wait_for_the_end_of_a_history() {
+    let setting = Setting::new(108, 114);
+    let mut client = Client::new(&setting.server);
+    let subscription = client.call(SUBSCRIBE, wallet(0));
+    wait_until(|| metric(&setting.server, "rows_total") > 0);
+    assert_eq!(client.notification()["params"][2], json!([]));
+    setting.index(114);
+    assert_eq!(client.history(&subscription), paid("main", 0..=114));
 }

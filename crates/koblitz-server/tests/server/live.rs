@@ -1,7 +1,6 @@
 //! Following a node.
 
 use koblitz_server::Server;
-use serde_json::json;
 
 use crate::support::*;
 
@@ -77,11 +76,10 @@ fn a_scan_is_not_complete_before_its_range_is_indexed() {
 
     let early = open_ended.notification()["params"].take();
     assert!((0.9..0.92).contains(&early[1].as_f64().unwrap()), "{early}");
-    assert_eq!(early[2], json!(paid("main", 0..=104)));
     assert_eq!(metric(&server, "synced"), 0);
 
     node.state().tip = 114;
-    assert_eq!(open_ended.history(&all), paid("main", 105..=114));
+    assert_eq!(open_ended.history(&all), paid("main", 0..=114));
     assert_eq!(ranged.history(&part), paid("main", 105..=106));
 }
 

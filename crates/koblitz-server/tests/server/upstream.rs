@@ -142,3 +142,16 @@ fn a_call_that_is_never_answered_does_not_block_the_next() {
     assert_error(&client.request("mock.ignore", json!([])), -32000, "unavailable");
     wait_until(|| client.request("mock.echo", json!([1]))["result"] == json!([1]));
 }
+
+#[test]
+fn an_upstream_server_that_is_still_indexing_counts_as_down() {
+    let upstream = Electrum::start();
+    upstream.state().is_indexing = true;
+    let server = serve(|config| config.electrum = Some(upstream.url.clone()));
+    let mut client = Client::new(&server);
+    client.send(json!({"id": 1, "method": "mock.echo", "params": [1]}));
+    wait_until(|| metric(&server, "upstream_failures_total") > 8);
+    assert_eq!(metric(&server, "upstream_up"), 0);
+    upstream.state().is_indexing = false;
+    assert_eq!(client.read().unwrap()["result"], json!([1]));
+}

@@ -40,6 +40,10 @@ pub struct State {
     pub is_down: bool,
     /// Keeps `server.version` waiting.
     pub is_busy: bool,
+    /// Answers only for versions and headers, as electrs does while it starts.
+    pub is_indexing: bool,
+    /// The txids that it can give.
+    pub transactions: Vec<Value>,
     /// Refuses a longer batch as a whole, as Fulcrum does.
     pub longest_batch: Option<usize>,
     height: u32,
@@ -136,11 +140,15 @@ impl State {
         };
         let result = match request["method"].as_str().unwrap() {
             "server.version" => json!(["mock", "1.4.1"]),
+            HEADERS => self.tip(),
+            _ if self.is_indexing => return refusal(-32603, "unavailable index"),
+            "server.ping" => Value::Null,
+            "blockchain.transaction.get" if self.transactions.contains(first) => json!("00"),
+            "blockchain.transaction.broadcast" if first == "00" => json!("accepted"),
             "server.features" if self.features.is_some() => json!(self.features),
             WATCH if request["params"].to_string().contains("\"aa") => json!(self.status),
             WATCH => Value::Null,
             "blockchain.scripthash.unsubscribe" => json!(true),
-            HEADERS => self.tip(),
             "blockchain.block.header" => match first.as_u64().unwrap() as u32 {
                 height if height > self.height => return refusal(1, "height out of range"),
                 height => json!(header(height, self.is_on_stale_branch)),

@@ -82,6 +82,7 @@ pub fn config_for(index: &Path) -> Config {
     (config.listen, config.metrics) = (vec![any_port], Some(any_port));
     (config.index, config.threads) = (Some(index.into()), Some(2));
     config.limits.stall_seconds = PATIENCE.as_secs() as usize;
+    config.header_hold_seconds = PATIENCE.as_secs() as u32;
     config
 }
 

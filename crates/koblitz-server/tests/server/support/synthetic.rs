@@ -63,6 +63,16 @@ impl Table {
         entry(self.rows, height)
     }
 
+    /// Extends it to `height` with a row that pays nobody.
+    pub fn add_empty_block(&self, height: u32) {
+        let mut batch = Batch::new();
+        let tweak = secret(101).public_key().serialize();
+        batch.push(txid(self.rows), Some(height), tweak, outputs(None));
+        let (mut source, job) = (Source::from_batches([Ok(batch)]), Job::new());
+        let job = job.from_height(self.rows.div_ceil(1000));
+        IndexWriter::open(&self.dir).unwrap().update(&mut source, &job, |_| {}).unwrap();
+    }
+
     pub fn history(&self, wallet: u8, heights: Range<u32>) -> Vec<Value> {
         let rows = (heights.start * 1000..heights.end * 1000)
             .filter(|&row| self.payee(row) == Some(wallet));
