@@ -2,6 +2,8 @@
 
 pub mod block;
 pub mod crowd;
+#[path = "../../../koblitz-chain/tests/support/replay.rs"]
+pub mod replay;
 pub mod samples;
 pub mod spends;
 pub mod table;

@@ -11,6 +11,7 @@ mod consumer;
 mod ecmult;
 mod index;
 mod limit;
+mod mempool;
 mod ops;
 mod outside;
 mod protocols;
@@ -37,6 +38,7 @@ pub const ALL: &[Group] = &[
     cli::GROUP,
     index::GROUP,
     server::GROUP,
+    mempool::GROUP,
     consumer::GROUP,
     release::GROUP,
 ];

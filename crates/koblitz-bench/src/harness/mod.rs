@@ -6,6 +6,7 @@ pub mod process;
 mod profile;
 mod race;
 mod record;
+pub mod serve;
 mod side;
 mod suite;
 mod timing;

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::process::Child;
+use std::time::Duration;
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -66,4 +67,13 @@ pub fn peak_memory(child: &Child) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(kib.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+}
+
+/// The time for which a live child's threads have run.
+pub fn processor_time(child: &Child) -> Option<Duration> {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).ok()?;
+    // Its user and system times are in hundredths of a second.
+    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    let ticks: Option<u64> = times.map(|time| time.parse::<u64>().ok()).sum();
+    Some(Duration::from_millis(10 * ticks?))
 }
