@@ -1,9 +1,11 @@
 """A real bitcoind on regtest, cut off from all peers, which is fed the bundled chain."""
 
 import base64
+import contextlib
 import hashlib
 import http.client
 import json
+import os
 import socket
 import subprocess
 import time
@@ -14,6 +16,9 @@ from typing import Any
 
 from regtest import EXAMPLES, records
 
+# Scripts that run side by side start at different ports.
+PORTS = iter(range(10_000 + os.getpid() % 200 * 100, 32_000))
+
 
 def wait_until(what: str, condition: Callable[[], bool]) -> None:
     deadline = time.monotonic() + 180
@@ -21,6 +26,14 @@ def wait_until(what: str, condition: Callable[[], bool]) -> None:
         if time.monotonic() > deadline:
             raise SystemExit(f"FAILED: timed out waiting for {what}")
         time.sleep(0.1)
+
+
+def spare_port() -> int:
+    """A free loopback port, below those that outgoing connections take, and new on each call."""
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise SystemExit("FAILED: no free port")
 
 
 def bundled_blocks() -> dict[str, bytes]:
@@ -36,8 +49,7 @@ def bundled_blocks() -> dict[str, bytes]:
 
 class Node:
     def __init__(self, program: str, home: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            self.port = spare.getsockname()[1]
+        self.port = spare_port()
         self.program, self.home = program, home
         self.url, self.cookie = f"http://127.0.0.1:{self.port}", home / "regtest" / ".cookie"
         self.process: subprocess.Popen[bytes] | None = None
