@@ -47,12 +47,14 @@ static void *find(int side, const char *name) {
 
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+static double fastest(const double times[TURNS]) {
+    double least = times[0];
+    for (int turn = 1; turn < TURNS; turn++) least = times[turn] < least ? times[turn] : least;
+    return least;
 }
 
 static secp256k1_context *contexts[2];
@@ -63,8 +65,7 @@ static void report(const char *name, double times[2][TURNS], int failed) {
         fprintf(stderr, "%s: a call failed, or the results differ\n", name);
         exit(1);
     }
-    for (int side = 0; side < 2; side++) qsort(times[side], TURNS, sizeof(double), ascending);
-    double ours = times[0][TURNS / 2], real = times[1][TURNS / 2];
+    double ours = fastest(times[0]), real = fastest(times[1]);
     printf("| %s | %.0f ns | %.0f ns | %.2f |\n", name, ours, real, real / ours);
 }
 

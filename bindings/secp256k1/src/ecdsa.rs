@@ -214,6 +214,7 @@ pub extern "C" fn secp256k1_ecdsa_signature_serialize_der(
         need!(ctx, output, outputlen, sig);
         let compact = sig.get()?.compact();
         let der = hazmat::ecdsa::serialize_der(compact.as_chunks().0.first_chunk()?);
+        let der: &[u8] = &der;
         let room = outputlen.input().read()?;
         outputlen.write(der.len());
         ensure(room >= der.len())?;
