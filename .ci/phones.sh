@@ -1,3 +1,25 @@
+# The stages for Arm, WebAssembly and JavaScript. Sourced by .ci/run.
+
+ARM=aarch64-unknown-linux-gnu
+WASM=wasm32-unknown-unknown
+
+need_arm() {
+    need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+    export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+}
+
+# Debian's valgrind for Arm is unpacked, never installed.
+install_arm_valgrind() {
+    mkdir -p "$1/lists/partial"
+    cd "$1" || exit
+    local apt=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::status=/dev/null
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
+    apt_get "${apt[@]}" update
+    apt_get "${apt[@]}" download valgrind
+    dpkg-deb -x valgrind_*.deb .
+    rm -r lists ./*.deb
+}
 
 # arm_tests CPU FEATURES [CARGO OPTION...]: the core's tests, on a CPU that has exactly these features.
 arm_tests() {
