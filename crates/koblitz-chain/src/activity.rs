@@ -72,6 +72,12 @@ impl Job {
         &self.cancel
     }
 
+    /// The same job, up to the source's tip.
+    #[doc(hidden)]
+    pub fn without_last_height(self) -> Self {
+        Self { to: None, ..self }
+    }
+
     /// Waits, and fails if the job is cancelled first.
     #[doc(hidden)]
     pub fn sleep(&self, pause: Duration) -> Result<()> {
@@ -102,10 +108,10 @@ impl Job {
         wallets: &[&NamedWallet],
         resume: Option<u32>,
     ) -> Result<Option<Extent>> {
-        let request = self.request(1).for_wallets(wallets);
+        let request = self.request(1).for_wallets(wallets).on(source.network());
         // A server has no blocks from before taproot, in which nobody was paid.
-        let floor = source.reader.heights().filter(|_| source.kind() == SourceKind::Remote);
-        let floor = floor.map_or(0, |held| *held.start());
+        let floor = (source.kind() == SourceKind::Remote).then(|| source.reader.heights());
+        let floor = floor.flatten().map_or(0, |held| *held.start());
         let start = request.from.or(request.birth.map(|birth| birth.max(floor)));
         if let Some(index) = Index::behind(source) {
             let held =
@@ -211,7 +217,7 @@ impl Job {
                 })?;
             }
             watch(&found, watched);
-            let mentions = index.mentions(&window, watched, self)?;
+            let mentions = index.mentions(&window, watched, &found, self)?;
             let blocks = index.block_reader().blocks(window)?;
             let parent = blocks.first().map(|block| block.previous);
             let blocks = blocks.iter().map(BlockId::from).collect();

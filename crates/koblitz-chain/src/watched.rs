@@ -103,6 +103,7 @@ impl Watched {
         self.filter[word] & bit != 0 && self.prefixes.contains(&prefix)
     }
 
+    #[cfg(feature = "remote")]
     pub(crate) fn contains_any(&self, prefixes: &[u64]) -> bool {
         prefixes.iter().any(|&prefix| self.contains(prefix))
     }

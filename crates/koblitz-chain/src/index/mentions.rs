@@ -2,15 +2,17 @@
 //!
 //! It reads only the columns of prefixes, and the other columns of the row groups that have a hit.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Index;
-use super::parquet::{FlatFile, Record, RowFile};
+use super::parquet::{FlatFile, RowFile};
+use crate::batch::prefix;
 use crate::pipeline::ordered;
 use crate::reader::Columns;
 use crate::watched::{Mentions, Watched};
-use crate::{Job, OtherOutput, Result, Spend};
+use crate::{Found, Job, OtherOutput, Result, Spend};
 
 /// The fewest rows in a window. Threads idle at the end of each, so it must not be short.
 const WINDOW_ROWS: u64 = 1 << 19;
@@ -41,20 +43,48 @@ impl Index {
         Ok(windows)
     }
 
-    /// What one of the [`windows`](Self::windows) has of the watched keys.
+    /// What one of the [`windows`](Self::windows) has of the watched keys, given its payments.
     pub(crate) fn mentions(
         &self,
         heights: &RangeInclusive<u32>,
         watched: &Watched,
+        found: &[Found],
         job: &Job,
     ) -> Result<Mentions> {
         let mut all = Mentions::default();
         if watched.is_empty() {
             return Ok(all);
         }
-        let tasks = self.tasks(heights)?.into_iter().map(Ok);
-        let work = |task: Task| task.run(watched);
-        ordered(tasks, job.threads, &job.cancel, work, |mentions| {
+        let mut hits = vec![];
+        let search = |task: Task| Ok((task.hits(watched)?, task));
+        ordered(
+            self.tasks(heights)?.into_iter().map(Ok),
+            job.threads,
+            &job.cancel,
+            search,
+            |hit| {
+                hits.extend((!hit.0.is_empty()).then_some(hit));
+                Ok(())
+            },
+        )?;
+
+        // Nearly all hits among the rows are the payments themselves, which need no second reading.
+        let mut unexplained: HashMap<u64, i64> = HashMap::new();
+        for (prefixes, _) in hits.iter().filter(|(_, task)| matches!(task, Task::Rows(..))) {
+            prefixes.iter().for_each(|&prefix| *unexplained.entry(prefix).or_default() += 1);
+        }
+        // Two wallets can find one output.
+        let paid =
+            found.iter().filter_map(|found| Some((found.txid, found.payment.as_ref()?.output)));
+        let paid: HashMap<_, _> =
+            paid.map(|(txid, output)| ((txid, output.vout), output.key)).collect();
+        paid.values().for_each(|key| *unexplained.entry(prefix(key)).or_default() -= 1);
+        hits.retain(|(prefixes, task)| {
+            !matches!(task, Task::Rows(..)) || prefixes.iter().any(|prefix| unexplained[prefix] > 0)
+        });
+
+        let read = |(_, task): (_, Task)| task.read(watched);
+        ordered(hits.into_iter().map(Ok), job.threads, &job.cancel, read, |mentions| {
             all.outputs.extend(mentions.outputs);
             all.spends.extend(mentions.spends);
             Ok(())
@@ -85,25 +115,26 @@ impl Index {
 }
 
 impl Task {
-    fn run(self, watched: &Watched) -> Result<Mentions> {
+    /// The watched prefixes in its row group, each as often as it occurs.
+    fn hits(&self, watched: &Watched) -> Result<Vec<u64>> {
+        let prefixes = match self {
+            Self::Rows(file, group) => file.read_prefixes(*group)?,
+            Self::Others(file, group) => file.prefixes(*group)?,
+            Self::Spends(file, group) => file.prefixes(*group)?,
+        };
+        Ok(prefixes.iter().copied().filter(|&prefix| watched.contains(prefix)).collect())
+    }
+
+    fn read(self, watched: &Watched) -> Result<Mentions> {
+        let is_watched = |prefix| watched.contains(prefix);
         let mut mentions = Mentions::default();
         match self {
             Self::Rows(file, group) => {
-                if watched.contains_any(&file.read_prefixes(group)?) {
-                    mentions.outputs = watched.outputs_in(&file.read_group(group, Columns::All)?);
-                }
+                mentions.outputs = watched.outputs_in(&file.read_group(group, Columns::All)?);
             }
-            Self::Others(file, group) => mentions.outputs = records(&file, group, watched)?,
-            Self::Spends(file, group) => mentions.spends = records(&file, group, watched)?,
+            Self::Others(file, group) => mentions.outputs = file.read_where(group, is_watched)?,
+            Self::Spends(file, group) => mentions.spends = file.read_where(group, is_watched)?,
         }
         Ok(mentions)
     }
-}
-
-fn records<T: Record>(file: &FlatFile<T>, group: usize, watched: &Watched) -> Result<Vec<T>> {
-    if !watched.contains_any(&file.prefixes(group)?) {
-        return Ok(vec![]);
-    }
-    let records = file.read_group(group)?.into_iter();
-    Ok(records.filter(|record| watched.contains(record.prefix())).collect())
 }

@@ -211,14 +211,21 @@ impl<T: Record> FlatFile<T> {
     }
 
     pub fn read_group(&self, group: usize) -> Result<Vec<T>> {
+        self.read_where(group, |_| true)
+    }
+
+    /// The records of a row group whose prefixes are wanted.
+    pub fn read_where(&self, group: usize, is_wanted: impl Fn(u64) -> bool) -> Result<Vec<T>> {
         let read = |(column, &width)| self.file.plain(group, column, width);
         let columns = T::WIDTHS.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
         let columns: Vec<&[u8]> = columns.iter().map(|bytes| &bytes[..]).collect();
+        let prefix = |row| u64::from_le_bytes(cell(columns[1], row));
         let record = |row| {
             let height = u32::from_le_bytes(cell(columns[0], row));
-            T::read(height, u64::from_le_bytes(cell(columns[1], row)), &columns[2..], row)
+            T::read(height, prefix(row), &columns[2..], row)
         };
-        Ok((0..self.file.group_rows(group)).map(record).collect())
+        let rows = (0..self.file.group_rows(group)).filter(|&row| is_wanted(prefix(row)));
+        Ok(rows.map(record).collect())
     }
 
     /// The number of records up to this height.

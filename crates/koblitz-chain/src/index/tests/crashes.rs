@@ -71,7 +71,7 @@ fn a_kill_at_every_step_loses_nothing() {
         return work(Path::new(dir), before, after).unwrap();
     }
     let rig = Rig::new();
-    for steps in 0.. {
+    for steps in fault::steps() {
         let dir = TempDir::new().unwrap();
         let status = rig.child(dir.path(), steps).status().unwrap();
         if status.success() {
@@ -106,7 +106,7 @@ fn kills_at_random_moments_lose_nothing() {
 #[test]
 fn a_full_disk_at_every_step_is_an_error_and_loses_nothing() {
     let rig = Rig::new();
-    for steps in 0.. {
+    for steps in fault::steps() {
         let dir = TempDir::new().unwrap();
         fault::plan(Fault::FullDisk, steps);
         let result = rig.work(dir.path());

@@ -19,6 +19,11 @@ thread_local! {
     static PLANNED: Cell<Option<(Fault, u32)>> = const { Cell::new(None) };
 }
 
+/// The steps to fail at. All of them take minutes, so that is left to CI.
+pub fn steps() -> impl Iterator<Item = u32> {
+    (0..).step_by(if std::env::var_os("KOBLITZ_TEST_EVERY_STEP").is_some() { 1 } else { 7 })
+}
+
 pub fn plan(fault: Fault, after_steps: u32) {
     PLANNED.set(Some((fault, after_steps)));
 }

@@ -209,7 +209,7 @@ fn an_upgrade_that_fails_at_any_step_resumes() {
     let original = TempDir::new().unwrap();
     without_spends(&original).update(&mut block_files(), &Job::new(), quiet).unwrap();
     let mut lacking = HashSet::new();
-    for steps in (0..).step_by(3) {
+    for steps in fault::steps() {
         let dir = copy_of(original.path());
         let mut writer = open_tiny(&dir).unwrap();
         fault::plan(Fault::FullDisk, steps);
