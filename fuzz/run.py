@@ -79,6 +79,13 @@ def key_seeds() -> Seeds:
     wallet = (REGTEST / "wallet.json").read_text()
     yield "address", json.loads(wallet)["address"].encode()
     yield "address", b"\0" + 2 * compressed
+    for text in (
+        "# note\n1. legal 2. winner thank year wave sausage worth useful legal winner thank yellow",
+        "bcrt1qw508d6qejxtdg4y5r3zarvary0c5xw7kygt080",
+        "1BgGZ9tcN4rm9KBzDn7KprQz87SZ26SAMH",
+    ):
+        yield "phrase", text.encode()
+    yield "state", (HERE.parent / "crates/koblitz-wallet/tests/fixtures/state-v1.json").read_bytes()
     for text in (wallet, f"# note\nsp({WIF},{compressed.hex()})?bh=5&ml=2\n"):
         yield from (("wallet", text.encode()), ("wallet", text.encode("utf-16")))
     for text in (

@@ -33,6 +33,8 @@ fn arguments(hint: Hint) -> Option<String> {
         Hint::StartAt(height) => format!("from_height={height}"),
         Hint::Spent => "spent=".into(),
         Hint::Cookie => "cookie=".into(),
+        Hint::AllowFee(fee) => format!("max_fee={fee}"),
+        Hint::SweepInParts(coins) => format!("max_coins={coins}"),
         _ => return None,
     })
 }

@@ -2,9 +2,11 @@
 
 mod arrow;
 mod bip32;
+mod coins;
 mod error;
 mod keys;
 mod points;
+mod running;
 mod scan;
 mod send;
 mod signatures;
@@ -15,6 +17,8 @@ mod wallet;
 mod _native {
     #[pymodule_export]
     use crate::bip32::{Xpriv, Xpub};
+    #[pymodule_export]
+    use crate::coins::{CoinJob, Events, Secret};
     #[pymodule_export]
     use crate::error::Error;
     #[pymodule_export]

@@ -2,21 +2,19 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TrySendError};
+use std::sync::mpsc::{self, TrySendError};
 use std::thread;
-use std::time::Duration;
 
 use koblitz::Backend;
-use koblitz_chain::{Cancel, Found, Index, NamedWallet, NodeOptions, Source, SourceOptions};
+use koblitz_chain::{Found, Index, NamedWallet, NodeOptions, Source, SourceOptions};
 use koblitz_chain::{Result, Summary, internals};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrow;
 use crate::error::{raise, raise_chain, small};
+use crate::running::{BETWEEN_SIGNAL_CHECKS, Running};
 use crate::wallet::{Wallet, hex};
-
-const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
 /// The first and last height of each part, and the notes.
 type Split = (Vec<(u32, u32)>, Vec<String>);
@@ -45,8 +43,8 @@ impl Snapshot {
 /// Wallets, a range of heights, and the means to scan it.
 #[pyclass(frozen)]
 pub struct Job {
-    job: koblitz_chain::Job,
-    wallets: Arc<[Arc<NamedWallet>]>,
+    pub job: koblitz_chain::Job,
+    pub wallets: Arc<[Arc<NamedWallet>]>,
 }
 
 #[pymethods]
@@ -81,8 +79,7 @@ impl Job {
         spent: Option<PathBuf>,
         cookie: Option<PathBuf>,
     ) -> PyResult<Outcome<'py>> {
-        let node = cookie.into_iter().fold(NodeOptions::new(), NodeOptions::cookie);
-        let options = spent.into_iter().fold(SourceOptions::new().node(node), SourceOptions::spent);
+        let options = source_options(spent, cookie);
         self.start(move || options.open(path))?.finish(py)
     }
 
@@ -118,49 +115,34 @@ impl Job {
     }
 }
 
+pub fn source_options(spent: Option<PathBuf>, cookie: Option<PathBuf>) -> SourceOptions {
+    let node = cookie.into_iter().fold(NodeOptions::new(), NodeOptions::cookie);
+    spent.into_iter().fold(SourceOptions::new().node(node), SourceOptions::spent)
+}
+
 impl Job {
-    fn start(&self, open: impl FnOnce() -> Result<Source> + Send + 'static) -> PyResult<Running> {
-        let (cancel, (done, result)) = (Cancel::new(), mpsc::channel());
-        let (job, wallets) = (self.job.clone().cancel(cancel.clone()), self.wallets.clone());
-        let scan = move || {
+    fn start(&self, open: impl FnOnce() -> Result<Source> + Send + 'static) -> PyResult<Scan> {
+        let (job, wallets) = (self.job.clone(), self.wallets.clone());
+        let running = Running::start(move |cancel| {
             let mut all = vec![];
-            let summary = job.scan(&mut open()?, &wallets, |found, _| {
+            let summary = job.cancel(cancel).scan(&mut open()?, &wallets, |found, _| {
                 all.extend_from_slice(found);
                 Ok(())
             })?;
             Ok((all, summary))
-        };
-        thread::Builder::new().spawn(move || done.send(scan()).is_ok())?;
-        Ok(Running { cancel, result })
+        });
+        running.map(Scan)
     }
 }
 
-/// Dropping it stops the scan after the batches in hand. Nobody waits for that, since a read from
-/// a pipe or a node can block for long.
-struct Running {
-    cancel: Cancel,
-    result: Receiver<Result<(Vec<Found>, Summary)>>,
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.cancel.cancel();
-    }
-}
+struct Scan(Running<(Vec<Found>, Summary)>);
 
 /// A tuple for each payment, in the order of `_scan.SCHEMA`, and the summary.
 type Outcome<'py> = (Vec<Bound<'py, PyAny>>, Bound<'py, PyDict>);
 
-impl Running {
-    fn finish<'py>(mut self, py: Python<'py>) -> PyResult<Outcome<'py>> {
-        let (found, summary) = loop {
-            let result = &mut self.result;
-            match py.detach(move || result.recv_timeout(BETWEEN_SIGNAL_CHECKS)) {
-                Ok(result) => break result.map_err(raise_chain)?,
-                Err(RecvTimeoutError::Timeout) => py.check_signals()?,
-                Err(RecvTimeoutError::Disconnected) => return Err(raise("a bug stopped the scan")),
-            }
-        };
+impl Scan {
+    fn finish<'py>(self, py: Python<'py>) -> PyResult<Outcome<'py>> {
+        let (found, summary) = self.0.finish(py)?;
         let rows = found.iter().map(|found| row(py, found)).collect::<PyResult<_>>()?;
         let facts = PyDict::new(py);
         facts.set_item("network", summary.network.map(|network| network.name()))?;

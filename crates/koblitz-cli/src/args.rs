@@ -1,6 +1,6 @@
 //! Arguments that several commands share.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -60,7 +60,11 @@ impl SourceArgs {
         self.options().node_at(&self.source)
     }
 
-    fn options(&self) -> SourceOptions {
+    pub fn location(&self) -> &OsStr {
+        &self.source
+    }
+
+    pub fn options(&self) -> SourceOptions {
         let node = NodeOptions::new().on_retry(|fault| note(&format!("{fault}; retrying")));
         let login = ["KOBLITZ_RPC_USER", "KOBLITZ_RPC_PASSWORD"].map(std::env::var);
         let mut options = SourceOptions::new().node(match (&self.cookie, login) {

@@ -1,11 +1,14 @@
 //! The `koblitz` command: arguments, progress and printing.
 
 mod args;
+mod coin_scan;
 mod commands;
 mod gpu;
 mod hints;
 mod output;
 mod progress;
+mod secrets;
+mod signals;
 mod summary;
 
 use std::io;
@@ -26,6 +29,14 @@ struct Cli {
 enum Command {
     /// List the payments to one or more wallets
     Scan(commands::scan::Args),
+    /// List a wallet's unspent coins, and its balance
+    Coins(commands::coins::Args),
+    /// Follow a node or an index, and print an event for each change to a wallet
+    Watch(commands::watch::Args),
+    /// Print a transaction that moves a wallet's coins to an address
+    Sweep(commands::sweep::Args),
+    /// Print the watch-only descriptor of a phrase, a master key or a wallet file
+    Wallet(commands::wallet::Args),
     /// Print the tweak and the taproot outputs of each transaction that can hold a payment
     Tweaks(commands::tweaks::Args),
     /// Say why a transaction did or did not pay a wallet
@@ -60,6 +71,10 @@ fn parse_arguments() -> Cli {
 fn main() -> ExitCode {
     let result = match parse_arguments().command {
         Command::Scan(args) => commands::scan::run(args),
+        Command::Coins(args) => commands::coins::run(args),
+        Command::Watch(args) => commands::watch::run(args),
+        Command::Sweep(args) => commands::sweep::run(args),
+        Command::Wallet(args) => commands::wallet::run(args),
         Command::Tweaks(args) => commands::tweaks::run(args),
         Command::Explain(args) => commands::explain::run(args),
         Command::Index(args) => commands::index::run(args),

@@ -32,6 +32,7 @@ pub type Column = (&'static str, usize);
 pub enum Cell<'a> {
     Unknown,
     Number(u64),
+    Flag(bool),
     Hex(&'a [u8]),
     /// A user's text, which must stay text wherever it is opened.
     Text(&'a str),
@@ -50,6 +51,7 @@ impl Cell<'_> {
             (Self::Unknown, Format::Csv) => Ok(()),
             (Self::Unknown, Format::Json) => out.write_str("null"),
             (Self::Number(n), _) => write!(out, "{n}"),
+            (Self::Flag(flag), _) => write!(out, "{flag}"),
             (Self::Hex(bytes), Format::Json) => write!(out, "\"{}\"", const_hex::encode(bytes)),
             (Self::Hex(bytes), _) => out.write_str(&const_hex::encode(bytes)),
             (Self::Text(text), Format::Table) => out.write_str(&printable(text)),
@@ -118,14 +120,14 @@ fn write_object<'a>(
 /// so that a failed run does not look like an empty or a complete one.
 pub struct Printer {
     format: Format,
-    columns: &'static [Column],
+    columns: Vec<Column>,
     pending: String,
     is_started: bool,
 }
 
 impl Printer {
-    pub fn new(format: Format, columns: &'static [Column]) -> Self {
-        Self { format, columns, pending: String::new(), is_started: false }
+    pub fn new(format: Format, columns: &[Column]) -> Self {
+        Self { format, columns: columns.into(), pending: String::new(), is_started: false }
     }
 
     /// Adds a row. Cells beyond the columns are ignored.

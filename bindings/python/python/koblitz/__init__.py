@@ -1,5 +1,6 @@
 """secp256k1 keys and signatures, and scans for silent payments."""
 
+from ._coins import Sweep, WatchOnly, coins, sweep, watch, watch_only
 from ._native import VERSION as _VERSION
 from ._native import (
     Address,
@@ -36,9 +37,12 @@ __all__ = [
     "ScanWarning",
     "SecretKey",
     "SenderInput",
+    "Sweep",
     "Wallet",
+    "WatchOnly",
     "Xpriv",
     "Xpub",
+    "coins",
     "public_key_add_tweak",
     "public_key_combine",
     "public_key_convert",
@@ -49,10 +53,13 @@ __all__ = [
     "send",
     "signature_from_der",
     "signature_to_der",
+    "sweep",
     "taproot_tweak",
     "transaction_tweak",
     "verify_ecdsa",
     "verify_ecdsa_batch",
     "verify_schnorr",
     "verify_schnorr_batch",
+    "watch",
+    "watch_only",
 ]

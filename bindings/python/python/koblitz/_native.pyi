@@ -5,9 +5,12 @@ from typing import Any, Self, TypeAlias, final
 __all__ = [
     "VERSION",
     "Address",
+    "CoinJob",
     "Error",
+    "Events",
     "Job",
     "Payment",
+    "Secret",
     "SecretKey",
     "SenderInput",
     "Snapshot",
@@ -177,3 +180,39 @@ class Job:
     def scan_snapshot(self, snapshot: Snapshot) -> _Outcome: ...
     def scan_chunks(self, chunks: Iterable[Any]) -> _Outcome: ...
     def split(self, snapshot: Snapshot, parts: int) -> tuple[list[tuple[int, int]], list[str]]: ...
+
+@final
+class Secret:
+    def __new__(cls, text: str, passphrase: str | None, account: int | None) -> Self: ...
+    def watch_only(
+        self, network: str | None, birth_height: int | None, labels: int | None
+    ) -> tuple[str, str, str | None, list[str]]: ...
+
+@final
+class CoinJob:
+    def __new__(
+        cls,
+        job: Job,
+        location: _Path,
+        spent: _Path | None,
+        cookie: _Path | None,
+        state: _Path | None,
+        quick: bool,
+        dust: int,
+    ) -> Self: ...
+    def coins(self) -> _Outcome: ...
+    def watch(self, after: int | None, names: Sequence[str]) -> Events: ...
+    def sweep(
+        self,
+        address: str,
+        fee_rate: float,
+        named: Sequence[str] | None,
+        max_coins: int | None,
+        max_fee: int | None,
+        signer: Secret | None,
+    ) -> dict[str, Any]: ...
+
+@final
+class Events:
+    def next(self) -> tuple[bool, str] | None: ...
+    def close(self) -> None: ...

@@ -72,6 +72,12 @@ def wallet_list(wallets: Wallet | Iterable[Wallet]) -> list[Wallet]:
     return listed
 
 
+def wallet_names(wallets: Sequence[Wallet]) -> list[str]:
+    """Names that are shared get the wallet's place as well."""
+    uses = Counter(wallet.name for wallet in wallets)
+    return [w.name if uses[w.name] == 1 else f"{w.name}#{at}" for at, w in enumerate(wallets)]
+
+
 def table(
     rows: Sequence[tuple[Any, ...]], summary: dict[str, Any], named: Sequence[Wallet] | None
 ) -> pa.Table:
@@ -86,8 +92,7 @@ def table(
     columns = [[row[at] for row in rows] for at in range(len(SCHEMA))]
     schema = SCHEMA.with_metadata({"koblitz": json.dumps(summary)})
     if named is not None:
-        uses = Counter(wallet.name for wallet in named)
-        names = [w.name if uses[w.name] == 1 else f"{w.name}#{at}" for at, w in enumerate(named)]
+        names = wallet_names(named)
         columns.append([names[row[-1]] for row in rows])
         schema = schema.append(pa.field("wallet", pa.string()))
     return pa.table(columns, schema=schema)

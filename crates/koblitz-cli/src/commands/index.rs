@@ -1,14 +1,12 @@
 //! `koblitz index`
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use koblitz_chain::{Cancel, Error, ErrorKind, Index, IndexEvent, IndexWriter, Result, Source};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use koblitz_chain::{Error, ErrorKind, Index, IndexEvent, IndexWriter, Result, Source};
 
 use crate::args::SourceArgs;
 use crate::progress::Bar;
+use crate::signals::cancel_on_signal;
 use crate::summary::{count, holdings, note, say};
 
 #[derive(clap::Args)]
@@ -77,16 +75,6 @@ pub fn run(args: Args) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// The first signal lets the writer commit what it has. A second ends the process at once.
-pub fn cancel_on_signal() -> Result<Cancel> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())?;
-        signal_hook::flag::register(signal, flag.clone())?;
-    }
-    Ok(flag.into())
 }
 
 /// Tells what is new. A follower repeats its events twice a second.

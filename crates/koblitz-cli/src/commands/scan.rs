@@ -12,7 +12,7 @@ use crate::output::{Cell, Column, Format, Printer};
 use crate::progress::Bar;
 use crate::summary::{count, coverage, grouped, note, note_spending_keys, say};
 
-const COLUMNS: &[Column] = &[
+pub const COLUMNS: &[Column] = &[
     ("height", 7),
     ("txid", 64),
     ("vout", 4),

@@ -86,7 +86,7 @@ pub fn run(args: Args) -> Result<()> {
         .with_target(false)
         .with_max_level(args.log)
         .init();
-    let stop = super::index::cancel_on_signal()?;
+    let stop = crate::signals::cancel_on_signal()?;
     let config = args.into_config()?;
     let must_reload = Arc::new(AtomicBool::new(false));
     #[cfg(unix)]

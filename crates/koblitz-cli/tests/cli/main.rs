@@ -1,6 +1,7 @@
 //! The real binary, run as a user would.
 
 mod blocks;
+mod coins;
 mod explain;
 mod folders;
 mod gpu;
