@@ -1,6 +1,7 @@
 //! The inputs of the rows. All are derived from fixed seeds, or read from public blocks.
 
 pub mod block;
+pub mod chain;
 pub mod crowd;
 #[path = "../../../koblitz-chain/tests/support/replay.rs"]
 pub mod replay;

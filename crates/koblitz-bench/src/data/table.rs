@@ -16,7 +16,7 @@ use crate::harness::Suite;
 use crate::peers::libsecp;
 
 /// As in mainnet block 866342.
-const ROWS_IN_A_BLOCK: usize = 2241;
+pub const ROWS_IN_A_BLOCK: usize = 2241;
 const PAYMENT_INTERVAL: usize = 997;
 
 /// The rows in a long table.
@@ -66,7 +66,7 @@ impl Table {
     }
 
     /// Six outputs in five rows, as in block 866342.
-    fn outputs(&self, row: usize) -> impl Iterator<Item = Output> {
+    pub fn outputs(&self, row: usize) -> impl Iterator<Item = Output> {
         (0..1 + u32::from(row.is_multiple_of(5))).map(move |vout| {
             let is_paid = vout == 0 && row.is_multiple_of(PAYMENT_INTERVAL);
             let key =
@@ -74,6 +74,10 @@ impl Table {
             let value = u64::from(u16::from_le_bytes([key[30], key[31]])) + 330;
             Output::new(key, Some(vout), Some(value))
         })
+    }
+
+    pub fn txid(row: usize) -> Hash256 {
+        Hash256::from_display(derived("txid", row))
     }
 
     pub fn height(row: usize) -> u32 {
@@ -88,8 +92,8 @@ impl Table {
     pub fn batch(&self, range: Range<usize>) -> Batch {
         let mut batch = Batch::new();
         for row in range {
-            let txid = Hash256::from_display(derived("txid", row));
-            batch.push(txid, Some(Self::height(row)), self.tweak(row), self.outputs(row));
+            let height = Some(Self::height(row));
+            batch.push(Self::txid(row), height, self.tweak(row), self.outputs(row));
         }
         batch
     }

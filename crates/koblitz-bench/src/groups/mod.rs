@@ -7,6 +7,7 @@ mod batch;
 mod binary;
 mod blocks;
 mod cli;
+mod coins;
 mod consumer;
 mod ecmult;
 mod index;
@@ -37,6 +38,7 @@ pub const ALL: &[Group] = &[
     blocks::GROUP,
     cli::GROUP,
     index::GROUP,
+    coins::GROUP,
     server::GROUP,
     mempool::GROUP,
     consumer::GROUP,
