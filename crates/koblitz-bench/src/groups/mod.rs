@@ -11,6 +11,7 @@ mod coins;
 mod consumer;
 mod ecmult;
 mod index;
+mod light;
 mod limit;
 mod mempool;
 mod ops;
@@ -40,6 +41,7 @@ pub const ALL: &[Group] = &[
     index::GROUP,
     coins::GROUP,
     server::GROUP,
+    light::GROUP,
     mempool::GROUP,
     consumer::GROUP,
     release::GROUP,

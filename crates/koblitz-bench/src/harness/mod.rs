@@ -1,5 +1,7 @@
 //! How rows are chosen, timed and checked. A group needs only [`Suite`], [`Race`] and [`Label`].
 
+#[path = "../../../koblitz-server/tests/light/grpc.rs"]
+pub mod grpc;
 mod heap;
 pub mod os;
 pub mod process;

@@ -22,6 +22,7 @@ pub struct Server {
     pub process: Running,
     address: String,
     metrics: String,
+    light_urls: Vec<String>,
 }
 
 impl Server {
@@ -32,14 +33,23 @@ impl Server {
         let mut process = Running(process::spawn(&mut command)?);
         let log = BufReader::new(process.0.stderr.take().expect("piped"));
         let mut log = log.lines().map_while(Result::ok);
+        let mut light_urls = vec![];
         let mut after = |words: &str| {
-            let found = log.find_map(|line| Some(line.split_once(words)?.1.to_string()));
+            let found = log.find_map(|line| {
+                light_urls.extend(line.split_once("light wallets at ").map(|(_, url)| url.into()));
+                Some(line.split_once(words)?.1.to_string())
+            });
             found.context("the server did not start")
         };
         let address = after("listening on tcp://")?;
         let metrics = after("metrics at http://")?.replace("/metrics", "");
         std::thread::spawn(|| log.for_each(drop));
-        Ok(Self { process, address, metrics })
+        Ok(Self { process, address, metrics, light_urls })
+    }
+
+    pub fn light_url(&self, scheme: &str) -> Result<&str> {
+        let url = self.light_urls.iter().find(|url| url.starts_with(scheme));
+        Ok(url.with_context(|| format!("the server does not listen for {scheme}"))?)
     }
 
     pub fn subscribe(&self, (scan, spend): &Keys, start: u32) -> Result<Client> {
