@@ -31,7 +31,7 @@ impl Engine {
         static BEST: OnceLock<Option<Arc<Gpu>>> = OnceLock::new();
         let best = || {
             let warn_if_present = |error: &koblitz_gpu::Error| {
-                if let koblitz_gpu::Error::Unusable { .. } = error {
+                if !matches!(error, koblitz_gpu::Error::Missing { .. }) {
                     _ = writeln!(std::io::stderr(), "warning: koblitz uses the CPU: {error}");
                 }
             };
@@ -92,4 +92,24 @@ fn open(selection: Selection) -> std::result::Result<Arc<Gpu>, koblitz_gpu::Erro
     let gpu = Arc::new(Gpu::open(selection)?);
     opened.push((selection, gpu.clone()));
     Ok(gpu)
+}
+
+#[cfg(test)]
+mod tests {
+    use koblitz::SecretKey;
+    use koblitz::silent_payments::{Outputs, RowsBuf, ScanKeys};
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs OpenCL"]
+    fn a_named_device_gets_the_rows() {
+        let engine = Engine::cpu_by_default(b"opencl").unwrap();
+        let secret = SecretKey::from_secret_bytes([7; 32]).unwrap();
+        let keys = ScanKeys::new(&secret, &secret.public_key(), &[]);
+        let mut rows = RowsBuf::new();
+        rows.push(&secret.public_key().serialize(), Outputs::Prefixes(&[1]));
+        assert_eq!(engine.matcher().find(&[&keys], &rows.as_rows()), Ok(vec![]));
+        assert!(matches!(engine, Engine::Gpu(gpu) if gpu.stats().device_batches == 1));
+    }
 }

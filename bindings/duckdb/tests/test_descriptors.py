@@ -130,3 +130,9 @@ def test_no_error_quotes_a_key(db: Connection) -> None:
         message = error(db, f"SELECT koblitz_scan({call})")
         assert "koblitz_scan: " in message
         assert not any(wif[i : i + 6] in message for i in range(len(wif) - 5))
+
+
+def test_a_lone_null_far_into_a_chunk(db: Connection) -> None:
+    query = "SELECT koblitz_matches(?, if(i = 100, NULL, ?), ?) FROM range(200) t(i)"
+    found = column(db, query, DESCRIPTOR, sec(T2), CASES["U2"].outputs)
+    assert found == [None if row == 100 else True for row in range(200)]

@@ -7,8 +7,8 @@ import duckdb
 import pytest
 from harness import WALLET_KEYS, Connection, Regtest, column, connect, create_tweaks, error
 from harness import needs_1_4_4, pays, value
-from model import B2, S2, descriptor, sec
-from test_signatures import HASH, KEY, SCHNORR_SIGNATURE, SIGNATURE
+from model import B2, S2, descriptor, scalar, sec
+from test_signatures import HASH, HIGH_S, KEY, R, SCHNORR_SIGNATURE, SIGNATURE
 
 needs_opencl = pytest.mark.skipif(not ctypes.util.find_library("OpenCL"), reason="needs OpenCL")
 
@@ -38,6 +38,14 @@ def test_verifying(db: Connection) -> None:
     ]:
         query = f"SELECT {function}(?, if(i % 3 = 0, ?, ?), ?, 'opencl') FROM range(300) t(i)"
         assert column(db, query, signature, HASH, bytes(32), key) == [True, False, False] * 100
+
+
+@needs_opencl
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_the_high_s_policy_beside_a_back_end(db: Connection, backend: str) -> None:
+    query = "SELECT koblitz_verify_ecdsa(?, ?, ?, i = 1, ?) FROM range(2) t(i)"
+    assert column(db, query, scalar(R) + scalar(HIGH_S), HASH, sec(KEY), backend) == [False, True]
+    assert "backend must be" in error(db, query, SIGNATURE, HASH, sec(KEY), "fast")
 
 
 @needs_1_4_4

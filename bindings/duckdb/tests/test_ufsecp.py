@@ -153,6 +153,7 @@ def test_the_regtest_chain() -> None:
             "spend_public_key must be exactly 64 bytes, got 33",
         ),
         (f"{SCAN}, {SPEND}, [{LABEL}, {SCAN}]", "label_keys must be exactly 64 bytes, got 32"),
+        (f"{SCAN}, {SPEND} || {SCAN}, [{LABEL}]", "must be exactly 64 bytes, got 96"),
         (f"NULL, {SPEND}, [{LABEL}]", "scan_private_key must be exactly 32 bytes, got NULL"),
         (f"{SCAN}, NULL, [{LABEL}]", "spend_public_key must be exactly 64 bytes, got NULL"),
         (f"{SCAN}, {SPEND}, [NULL::BLOB]", "label_keys must be exactly 64 bytes, got NULL"),
@@ -189,3 +190,40 @@ def test_a_batch_that_fails_is_an_error(db: Connection, columns: str, message: s
     create_tweaks(db, 3000)
     assert message in error(db, f"FROM ufsecp_scan((SELECT {columns} FROM tweak), {KEYS})")
     assert value(db, f"SELECT ufsecp_progress({SCAN})") == -1
+
+
+def test_rows_keep_their_order_whatever_the_forms_of_their_tweaks(db: Connection) -> None:
+    tweak = f"if(i % 2 = 0, {literal(sec(T2))}, {TWEAK})"
+    table = f"SELECT ''::BLOB, i, {tweak}, {PAID} FROM range(10) t(i)"
+    assert column(db, f"SELECT height FROM ufsecp_scan(({table}), {KEYS})") == list(range(10))
+
+
+def test_an_unsigned_height_does_not_wrap(db: Connection) -> None:
+    query = (
+        f"SELECT height FROM ufsecp_scan((SELECT ''::BLOB, ?::UINTEGER, {TWEAK}, {PAID}), {KEYS})"
+    )
+    assert value(db, query, 2**31 - 1) == 2**31 - 1
+    assert "does not fit" in error(db, query, 2**31)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("batch_size := 1024, total_rows := 10240", [-1, 10, 20, 30, 40]),
+        ("batch_size := 2048, total_rows := 10240", [-1, 0, 20, 20, 40]),
+        ("batch_size := 2048", [-1, 0, 99, 67, 99]),
+    ],
+)
+def test_progress_as_each_chunk_arrives(options: str, expected: list[int]) -> None:
+    """The first row of each chunk of 1,024 pays, and takes the progress so far as its height."""
+    table = f"""SELECT ''::BLOB, round(ufsecp_progress({SCAN}))::INTEGER, {TWEAK},
+        if(i % 2048 = 0, {PAID}, []) FROM range(10240) t(i) WHERE i % 2 = 0"""
+    query = f"SELECT list(height) FROM ufsecp_scan(({table}), {KEYS}, {options})"
+    assert value(connect("ufsecp", threads=1), query) == expected
+
+
+def test_each_batch_returns_its_own_rows_when_forms_alternate(db: Connection) -> None:
+    tweak = f"if(i % 3 = 0, {literal(sec(T2))}, {TWEAK})"
+    table = f"SELECT ''::BLOB, i, {tweak}, if(i % 50 = 0, {PAID}, [1]) FROM range(5000) t(i)"
+    query = f"SELECT height FROM ufsecp_scan(({table}), {KEYS}, batch_size := 1) ORDER BY 1"
+    assert column(db, query) == list(range(0, 5000, 50))
