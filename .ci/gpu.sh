@@ -78,6 +78,7 @@ check_cuda_images() {
     cuda_scan_says "JIT_COMPILER_NOT_FOUND), and NVRTC (libnvrtc) is not installed" STAND_IN_NO_JIT=1
     cuda_scan_says "used: NVRTC (libnvrtc) is not installed" KOBLITZ_CUDA_NVRTC=1
     cuda_scan_says "loaded .target sm_80$found" "KOBLITZ_CUDA_PTX=$SCRATCH/saved.ptx"
+    cuda_scan_says "older than version 450" STAND_IN_OLD=1
     cuda_scan_says "no PTX of this version's kernels" "KOBLITZ_CUDA_PTX=$SCRATCH/cuda/source.h"
 }
 

@@ -1,7 +1,7 @@
 //! Comparisons with the CPU, on edge cases and at sizes around every boundary.
 
 use koblitz::ecdsa::{self, HighS};
-use koblitz::silent_payments::{Matcher, Rows, ScanError, ScanKeys, Scanner};
+use koblitz::silent_payments::{Matcher, Rows, ScanError, ScanKeys, Scanner, Tweaks};
 use koblitz::{Backend, Keypair, Message, Point, PublicKey, Scalar, batch, schnorr};
 use koblitz_gpu::Gpu;
 
@@ -18,13 +18,14 @@ const MOST: usize = 301;
 type Check = fn(&Gpu) -> Outcome;
 
 /// Each check, and how many items it must leave to the CPU. More would mean idle kernels.
-const CHECKS: [(&str, Check, u64); 10] = [
+const CHECKS: [(&str, Check, u64); 11] = [
     ("scan: sizes and forms of rows", scan_sizes, 0),
     ("scan: extreme keys", scan_keys, 0),
     ("scan: wide rows", scan_wide_rows, 0),
     ("scan: labels", scan_labels, 0),
     ("scan: exceptional sums", scan_exceptions, 3),
     ("scan: invalid tweaks", scan_invalid, 0),
+    ("scan: tweaks with a coordinate of 1", scan_small_coordinates, 0),
     ("ECDSA: signing and verification", ecdsa_sizes, 0),
     ("ECDSA: edge cases", ecdsa_edges, 2),
     ("Schnorr: signing and verification", schnorr_sizes, 0),
@@ -185,6 +186,27 @@ fn scan_invalid(gpu: &Gpu) -> Outcome {
         let found = gpu.find(&wallets, &table.rows(1, compressed, false));
         same(found, Err(ScanError::InvalidTweak { row: 0 }), "error")
     })
+}
+
+/// Only a number this small has a second form below 2^256, which the kernels may compute but must
+/// not accept.
+fn scan_small_coordinates(gpu: &Gpu) -> Outcome {
+    let x_is_one: PublicKey = format!("02{:064x}", 1).parse()?;
+    let y_is_one: PublicKey =
+        "031fe1e5ef3fceb5c135ab7741333ce5a6e80d68167653f6b2b24bcbcfaaaff507".parse()?;
+    let keys = wallet(0, 0);
+    let mut table = Table::new();
+    for tweak in [x_is_one, x_is_one.negate(), y_is_one.negate(), y_is_one] {
+        table.push(&tweak, &[payment(&keys, &tweak, 0)]);
+    }
+    for compressed in [false, true] {
+        scan(gpu, &[&keys], &table.rows(4, compressed, false), 4)?;
+    }
+    // The y of the negation is p - 1.
+    table.raw[3] = Tweaks::raw(&y_is_one.negate());
+    table.raw[3][32] += 2;
+    let found = gpu.find(&[&keys], &table.rows(4, false, false));
+    same(found, Err(ScanError::InvalidTweak { row: 3 }), "error")
 }
 
 type EcdsaClaim = (ecdsa::Signature, Message, PublicKey);

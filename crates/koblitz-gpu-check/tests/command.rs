@@ -19,7 +19,7 @@ fn a_whole_run_saves_a_report_that_prints_the_same() {
     let folder = tempfile::tempdir().unwrap();
     let small = [("KOBLITZ_GPU_BATCH_ITEMS", " 64\r")];
     let (passed, text, errors) = check(folder.path(), &["opencl", "--milliseconds", "1"], &small);
-    assert!(passed && text.matches("\n- ok: ").count() == 10, "{text}{errors}");
+    assert!(passed && text.matches("\n- ok: ").count() == 11, "{text}{errors}");
     assert!(text.contains("batches of 62 rows") && !text.contains("out of time"), "{text}");
     let source = check(folder.path(), &["source", "opencl"], &[]).1;
     let kernels = source.split("\nKERNEL(").skip(1).map(|rest| rest.split(')').next().unwrap());

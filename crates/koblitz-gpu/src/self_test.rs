@@ -47,6 +47,13 @@ fn edge_values() -> Vec<[u8; 32]> {
     // Bit i of a pattern fills word i, counted from the top.
     let patterns = [0xff_u8, 0x7f, 0x3f, 0xfe, 0x0f, 0xf0, 0x55, 0xaa, 0x01, 0x80, 0xc0, 0xbf];
     values.extend(patterns.map(|bits| std::array::from_fn(|i| 0xff * (bits >> (i / 4) & 1))));
+    // The square of p - 2^32 carries through the whole of the last fold. A top word a little under
+    // 2^32 - 977 makes what is left above 2^256 carry into a third word.
+    let mut below_p = p_less_one;
+    (below_p[27], below_p[31]) = (below_p[27] - 1, below_p[31] + 1);
+    let mut near_top = [0; 32];
+    near_top[..4].copy_from_slice(&0xffff_fb00_u32.to_be_bytes());
+    values.extend([below_p, near_top]);
     // 2^255 - 1, 2^255 and 2^256 - 2.
     for (top, middle, low) in [(0x7f, 0xff, 0xff), (0x80, 0, 0), (0xff, 0xff, 0xfe)] {
         let mut value = [middle; 32];

@@ -35,9 +35,23 @@ impl Entry {
         self.path.with_extension("sha256")
     }
 
+    /// A program gets to see keys, so nobody else may be able to write one.
+    fn is_private(&self) -> bool {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            // SAFETY: it takes nothing and cannot fail.
+            let user = unsafe { libc::geteuid() };
+            let folder = self.path.parent().and_then(|folder| folder.metadata().ok());
+            folder.is_some_and(|folder| folder.uid() == user && folder.mode() & 0o022 == 0)
+        }
+        #[cfg(not(unix))]
+        true
+    }
+
     /// The program, if it is there and whole.
     pub fn read(&self) -> Option<Vec<u8>> {
-        let program = fs::read(&self.path).ok()?;
+        let program = self.is_private().then(|| fs::read(&self.path))?.ok()?;
         (fs::read(self.digest_path()).ok()? == sha256(&program)).then_some(program)
     }
 
@@ -48,10 +62,12 @@ impl Entry {
         let draft = self.path.with_extension(format!("{}-{number}.tmp", process::id()));
         let store = || {
             let mut folder = fs::DirBuilder::new();
-            // A program gets to see keys, so nobody else may write one.
             #[cfg(unix)]
             std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
             folder.recursive(true).create(self.path.parent().expect("it is within a folder"))?;
+            if !self.is_private() {
+                return Ok(());
+            }
             write(&draft)?;
             fs::write(self.digest_path(), sha256(&fs::read(&draft)?))?;
             fs::rename(&draft, &self.path)
@@ -81,5 +97,20 @@ mod tests {
         assert_eq!(entry.read(), None);
         #[cfg(unix)]
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o77, 0);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_folder_that_others_may_write_is_not_used() {
+        use std::os::unix::fs::PermissionsExt;
+
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("new");
+        let entry = Entry::within(&folder, &[]);
+        entry.store(|path| fs::write(path, "program"));
+        assert!(entry.read().is_some());
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+        assert_eq!(entry.read(), None);
+        entry.store(|_| unreachable!());
     }
 }

@@ -22,6 +22,9 @@ const PTX_VARIABLE: &str = "KOBLITZ_CUDA_PTX";
 /// If set, NVRTC compiles the kernels even where the built-in PTX would load.
 const NVRTC_VARIABLE: &str = "KOBLITZ_CUDA_NVRTC";
 
+/// CUDA 11.0, which came with driver 450. `cudarc` panics on a function that an older one lacks.
+const OLDEST_VERSION: i32 = 11_000;
+
 impl From<DriverError> for DeviceFault {
     fn from(error: DriverError) -> Self {
         match error.0 {
@@ -40,6 +43,12 @@ pub fn find() -> Result<Vec<Unopened>, String> {
     // SAFETY: this only loads NVIDIA's library. Any other call would panic without it.
     if !unsafe { sys::is_culib_present() } {
         return Err("the CUDA driver is not installed".into());
+    }
+    let mut version = 0;
+    // SAFETY: every driver has this function, which needs no `cuInit` and writes one integer.
+    if unsafe { sys::cuDriverGetVersion(&mut version) }.result().is_ok() && version < OLDEST_VERSION
+    {
+        return Err("the CUDA driver is older than version 450".into());
     }
     let describe = |ordinal| {
         let handle = device::get(ordinal)?;
@@ -101,7 +110,7 @@ impl Shared {
             let context = primary_ctx::retain(device)?;
             let mut shared =
                 Self { device, context, module: ptr::null_mut(), kernels: vec![], tables: 0 };
-            shared.bind()?;
+            let _binding = shared.bind()?;
             shared.module = load_kernels(device)?;
             for &name in Kernel::NAMES {
                 let name = CString::new(name).expect("names hold no zero byte");
@@ -115,15 +124,28 @@ impl Shared {
         }
     }
 
-    fn bind(&self) -> Result<(), DriverError> {
+    fn bind(&self) -> Result<Binding, DriverError> {
+        let binding = Binding(result::ctx::get_current()?.unwrap_or(ptr::null_mut()));
         // SAFETY: the context is retained until `drop`.
-        unsafe { result::ctx::set_current(self.context) }
+        unsafe { result::ctx::set_current(self.context) }.map(|()| binding)
+    }
+}
+
+/// Keeps our context current on this thread. It then puts back the one before, which a caller that
+/// uses CUDA itself relies on.
+#[must_use]
+struct Binding(sys::CUcontext);
+
+impl Drop for Binding {
+    fn drop(&mut self) {
+        // SAFETY: that context was current a moment ago, or is null.
+        let _ = unsafe { result::ctx::set_current(self.0) };
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let _ = self.bind();
+        let binding = self.bind();
         // SAFETY: every stream is gone, and each handle is released once.
         unsafe {
             if self.tables != 0 {
@@ -132,6 +154,7 @@ impl Drop for Shared {
             if !self.module.is_null() {
                 let _ = module::unload(self.module);
             }
+            drop(binding);
             let _ = primary_ctx::release(self.device);
         }
     }
@@ -153,6 +176,7 @@ unsafe impl Send for Stream {}
 
 fn open(device: sys::CUdevice, count: usize) -> Queues {
     let shared = Arc::new(Shared::new(device)?);
+    let _binding = shared.bind()?;
     let queue = |_| {
         let mut queue = Stream {
             shared: shared.clone(),
@@ -172,7 +196,7 @@ fn open(device: sys::CUdevice, count: usize) -> Queues {
 impl Stream {
     /// Runs `enqueue`, then waits for the stream even if that failed half way.
     fn submit(&self, enqueue: impl FnOnce() -> Result<(), DriverError>) -> Result<(), DeviceFault> {
-        self.shared.bind()?;
+        let _binding = self.shared.bind()?;
         let enqueued = enqueue();
         // SAFETY: the stream and the event live until `drop`.
         unsafe {
@@ -199,7 +223,7 @@ impl Stream {
 
 impl Queue for Stream {
     fn reserve(&mut self, staging: usize, device: usize) -> Result<(), DeviceFault> {
-        self.shared.bind()?;
+        let _binding = self.shared.bind()?;
         if self.staging_words < staging {
             self.free_staging();
             let words = with_slack(staging);
@@ -269,7 +293,7 @@ impl Queue for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        let _ = self.shared.bind();
+        let _binding = self.shared.bind();
         self.free_memory();
         self.free_staging();
         // SAFETY: the stream is idle, and each handle is released once.

@@ -12,7 +12,7 @@ use opencl3::error_codes::{
 };
 use opencl3::kernel::{Kernel, set_kernel_arg};
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, ClMem};
-use opencl3::platform::get_platforms;
+use opencl3::platform::{Platform, get_platforms};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
@@ -79,7 +79,8 @@ struct ClQueue {
 /// The program from the cache, or else compiled and put there.
 fn build(context: &Context, device: device::Device, options: &str) -> Result<Program, DeviceFault> {
     let text = source::source(Api::OpenCl);
-    let driver = [device.name()?, device.version()?, device.driver_version()?].join(" ");
+    let platform = Platform::new(device.platform()?).version()?;
+    let driver = [platform, device.name()?, device.version()?, device.driver_version()?].join(" ");
     let entry = Entry::find(&[&text, options, &driver]);
     if let Some(binary) = entry.as_ref().and_then(Entry::read)
         && let Ok(program) = Program::create_and_build_from_binary(context, &[&binary], options)

@@ -65,7 +65,8 @@ impl<'a> Input<'a> {
         let mut layout = Layout::default();
         layout.take(self.keys.end);
         let mut plan = LaunchPlan::new(layout, pairs, 0, pairs.max(lifted));
-        plan.secret_words = self.wallets.end;
+        // Label points are no keys, but they link a wallet's addresses.
+        plan.secret_words = self.slots.end;
 
         let rows = row_count as u32;
         let wallets = position(&self.wallets);

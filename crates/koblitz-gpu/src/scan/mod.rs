@@ -7,6 +7,7 @@ mod tile;
 
 use koblitz::silent_payments::{Hit, Matcher, Outputs, Rows, ScanError, ScanKeys, Scanner};
 
+use crate::abi::LABEL_GROUP;
 use crate::batches::split;
 use crate::dispatch::Dispatcher;
 pub use planted::{PLANTED_ROWS, TileWallet};
@@ -73,9 +74,12 @@ fn tiles<'a>(
     let together = (capacity / fewest_rows).min(MAX_TILE_WALLETS);
 
     let mut tiles = vec![];
-    for (wallets, together, looks_up) in
-        [(&wallets[..adding], together, false), (&wallets[adding..], 1, true)]
-    {
+    // Each pass over a group of labels runs on all pairs of a tile, so wallets share one only if
+    // their numbers of passes are within a factor of two.
+    let class = |wallet: &TileWallet| labels(wallet).div_ceil(LABEL_GROUP).next_power_of_two();
+    let alike = wallets[..adding].chunk_by(|a, b| class(a) == class(b));
+    let sets = alike.map(|wallets| (wallets, together, false));
+    for (wallets, together, looks_up) in sets.chain([(&wallets[adding..], 1, true)]) {
         for group in split(wallets.len(), together, MAX_TILE_LABELS, |i| labels(&wallets[i])) {
             let wallets = &wallets[group.items];
             let added: usize = if looks_up { 0 } else { wallets.iter().map(labels).sum() };

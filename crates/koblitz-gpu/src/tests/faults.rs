@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 use crate::abi::{Kernel, STATUS_INVALID, STATUS_NO, STATUS_YES};
-use crate::plan::Layout;
 
 fn set_status(
     queue: &mut dyn Queue,
@@ -118,61 +117,6 @@ fn devices_share_the_work_of_many_threads_and_outlive_each_other() {
 
 #[test]
 #[ignore = "needs OpenCL"]
-fn secrets_are_wiped_on_both_sides_even_after_a_failure() {
-    static SIZES: Mutex<Vec<(usize, usize)>> = Mutex::new(vec![]);
-    let Rig { gpu, switch, .. } = rig();
-    // With the other queues on loan, every batch takes the same one.
-    let _loans: Vec<_> =
-        (1..gpu.dispatcher.pool.size()).map(|_| gpu.dispatcher.pool.borrow()).collect();
-    let succeed: Tamper = |queue, plan| {
-        SIZES.lock().unwrap().push((plan.secret_words, plan.words));
-        queue.execute(plan)
-    };
-    let fail: Tamper = |queue, plan| {
-        SIZES.lock().unwrap().push((plan.secret_words, plan.words));
-        queue.execute(plan).and(Err(DeviceFault::driver("lost")))
-    };
-    // Verification is public, and shows that this test can see what a batch leaves behind.
-    let cases: [(Work, _, _); 4] =
-        [(scan, succeed, true), (scan, fail, true), (sign, fail, true), (verify, succeed, false)];
-    for (work, tamper, is_secret) in cases {
-        gpu.dispatcher.pool.borrow().unwrap().worker().queue.reserve(1 << 16, 1 << 16).unwrap();
-        switch.set(tamper);
-        work(&gpu, 4);
-        switch.set(HONEST);
-        let (secret_words, words) = SIZES.lock().unwrap().pop().unwrap();
-        let mut loan = gpu.dispatcher.pool.borrow().unwrap();
-        let queue = &mut loan.worker().queue;
-        let is_blank = |words: &[u32]| words.iter().all(|&word| word == 0);
-        assert_eq!(is_blank(&queue.staging()[..secret_words.max(8)]), is_secret);
-
-        // A plan with no launch, whose results are all that memory but the first word.
-        queue.execute(&LaunchPlan::new(Layout::default(), 1, words - 1, 0)).unwrap();
-        assert_eq!(is_blank(&queue.staging()[1..words]), is_secret);
-    }
-}
-
-#[test]
-#[ignore = "needs OpenCL"]
-fn lost_nonces_are_not_replaced_by_what_an_earlier_batch_left() {
-    let Rig { gpu, switch, warnings } = rig();
-    let _loans: Vec<_> =
-        (1..gpu.dispatcher.pool.size()).map(|_| gpu.dispatcher.pool.borrow()).collect();
-    verify(&gpu, 14);
-    switch.set(|queue, plan| {
-        let mut lossy = plan.clone();
-        lossy.launches.remove(0);
-        queue.execute(&lossy)?;
-        let statuses = &queue.staging()[plan.statuses.clone()];
-        assert!(statuses.iter().all(|&status| status == crate::abi::STATUS_EXCEPTIONAL));
-        Ok(())
-    });
-    sign(&gpu, 14);
-    assert_eq!(warnings.lock().unwrap().len(), 1);
-}
-
-#[test]
-#[ignore = "needs OpenCL"]
 fn a_lack_of_memory_never_retires_the_device() {
     let Rig { gpu, switch, warnings } = rig();
     switch.set(|_, _| Err(DeviceFault::NoRoom));
@@ -188,4 +132,71 @@ fn a_lack_of_memory_never_retires_the_device() {
     assert!(matches!(refusal, Err(DeviceFault::NoRoom)));
     scan(&gpu, 4);
     assert_eq!(gpu.stats().device_batches, 2);
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn each_planted_item_is_checked_and_a_high_s_is_refused() {
+    let cases: [(Work, Tamper, &str); 3] = [
+        (scan, |queue, plan| set_status(queue, plan, 5, STATUS_NO), "missed a planted match"),
+        (verify, |queue, plan| set_status(queue, plan, 4, STATUS_NO), "misjudged a planted"),
+        (
+            sign,
+            |queue, plan| {
+                queue.execute(plan)?;
+                if signs(plan) {
+                    // The other s is valid too, but is not the CPU's.
+                    let s: &mut [u8] = bytemuck::cast_slice_mut(
+                        &mut queue.staging()[plan.results.start + 8..][..8],
+                    );
+                    let low = koblitz::Scalar::from_be_bytes_reduced(s.try_into().unwrap());
+                    s.copy_from_slice(&(-low).to_be_bytes());
+                }
+                Ok(())
+            },
+            "malformed signature",
+        ),
+    ];
+    let Rig { gpu, switch, warnings } = rig();
+    for (work, tamper, warning) in cases {
+        switch.set(tamper);
+        work(&gpu, 4);
+        assert!(warnings.lock().unwrap().pop().unwrap().contains(warning));
+        gpu.dispatcher.pool.forgive();
+    }
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn a_damaged_last_label_shows_on_the_planted_row() {
+    let labels = [keypair(4).public_key(), keypair(5).public_key()];
+    let keys = ScanKeys::new(&keypair(0).secret_key(), &keypair(1).public_key(), &labels);
+    let tweaks = [keypair(2).public_key().serialize()];
+    let rows = Rows::new(Tweaks::Compressed(&tweaks), &[0, 0], Outputs::Keys(&[])).unwrap();
+    let Rig { gpu, switch, warnings } = rig();
+    switch.set(|queue, plan| flip_input(queue, plan, crate::abi::WALLET_WORDS + 16));
+    assert_eq!(gpu.find(&[&keys], &rows), Ok(vec![]));
+    assert!(warnings.lock().unwrap()[0].contains("missed a planted match"));
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn a_late_success_does_not_bring_a_retired_device_back() {
+    let Rig { gpu, .. } = rig();
+    let pool = &gpu.dispatcher.pool;
+    assert!(pool.record(0, Some(&DeviceFault::Wrong("wrong"))));
+    assert!(!pool.record(0, None) && pool.borrow().is_none());
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn a_factor_of_zero_is_left_to_the_cpu() {
+    let Rig { gpu, switch, .. } = rig();
+    // The first record starts with r, which makes the key's factor.
+    switch.set(|queue, plan| {
+        queue.staging()[..8].fill(0);
+        queue.execute(plan)
+    });
+    verify(&gpu, 4);
+    assert_eq!((gpu.stats().deferred_items, gpu.stats().fallback_batches), (1, 0));
 }

@@ -97,8 +97,8 @@ fn a_payment_is_found_at_every_rank_of_a_wide_row() {
     let paid = prefix(&payment(&wallets[0], &tweak, 0));
     let mut rows = RowsBuf::new();
     let mut count = 0;
-    // Neighbours that differ in the low word, and then in both words but in opposite directions.
-    for step in [1, u64::from(u32::MAX)] {
+    // Neighbours that differ in the low word, in the high one, and in both in opposite directions.
+    for step in [1, 1 << 32, u64::from(u32::MAX)] {
         for width in [NARROW_ROW, NARROW_ROW + 1, 70].map(|width| width as u64) {
             for rank in 0..width {
                 // They descend, and the second row lacks the payment.

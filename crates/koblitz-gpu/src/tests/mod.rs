@@ -1,8 +1,10 @@
 //! Tests on a real OpenCL queue, with a switch between it and the pool.
 
+mod batching;
 mod faults;
 mod inputs;
 mod opening;
+mod secrets;
 
 use std::sync::{Arc, Mutex};
 

@@ -92,3 +92,34 @@ fn resident_threads_are_limited_across_all_queues() {
     assert_eq!(MOST.load(Ordering::SeqCst), 5);
     assert_eq!((gpu.stats().device_batches, gpu.stats().fallback_batches), (9, 0));
 }
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn devices_take_turns() {
+    let gpu = rig_after(&[&Switch::new(HONEST)]).gpu;
+    let turns = (0..4).map(|_| gpu.dispatcher.pool.borrow().unwrap().worker().device);
+    assert!(turns.eq([0, 1, 0, 1]));
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn a_named_api_leaves_its_cpus_out_if_it_has_a_gpu() {
+    let both = vec![Switch::new(HONEST).device(), Switch::new(HONEST).gpu()];
+    let (gpu, _) =
+        open(Options::new().batch_items(16), Selection::Only(Api::OpenCl), both).unwrap();
+    assert!(gpu.devices().iter().map(Device::is_gpu).eq([true]));
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn a_device_that_hides_only_real_payments_fails_the_self_test() {
+    let blind = Switch::new(|queue, plan| {
+        queue.execute(plan)?;
+        if plan.launches[0].kernel == Kernel::ScanDecode {
+            queue.staging()[plan.statuses.start] = crate::abi::STATUS_NO;
+        }
+        Ok(())
+    });
+    let error = open(Options::new(), Selection::Only(Api::OpenCl), vec![blind.device()]);
+    assert!(error.unwrap_err().to_string().ends_with("its scan is wrong"));
+}

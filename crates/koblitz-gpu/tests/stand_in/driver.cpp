@@ -2,7 +2,8 @@
 // stream's work until the host waits, hands out dirty memory, and aborts on a misuse of the API.
 //
 // STAND_IN_NO_JIT makes it refuse PTX, as a driver without its own compiler does. STAND_IN_MEMORY
-// is the most bytes that one allocation on a device gets. It names each image that it loads.
+// is the most bytes that one allocation on a device gets. STAND_IN_OLD makes it CUDA 10.2. It
+// names each image that it loads.
 
 #include <dlfcn.h>
 
@@ -80,6 +81,7 @@ int enqueue(Stream *stream, std::function<void()> work) {
 
 extern "C" {
 
+int cuDriverGetVersion(int *version) { return *version = getenv("STAND_IN_OLD") ? 10020 : 12090, 0; }
 int cuInit(unsigned) { return 0; }
 int cuDeviceGetCount(int *count) { return *count = 2, 0; }
 int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
@@ -92,7 +94,12 @@ int cuDeviceGetAttribute(int *value, int attribute, int) {
     return *value = attribute == 16 ? 132 : attribute == 75 ? 9 : 0, 0;
 }
 int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = device + 1, 0; }
-int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
+// By now the thread must have its own context back, and our callers have none.
+int cuDevicePrimaryCtxRelease_v2(int) {
+    REQUIRE(current == 0);
+    return 0;
+}
+int cuCtxGetCurrent(long *context) { return *context = current, 0; }
 int cuCtxSetCurrent(long context) { return current = context, 0; }
 int cuCtxSynchronize() { return 0; }
 
