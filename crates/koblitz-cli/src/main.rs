@@ -5,6 +5,8 @@ mod coin_scan;
 mod commands;
 mod gpu;
 mod hints;
+#[cfg(test)]
+mod man_page;
 mod output;
 mod progress;
 mod secrets;
