@@ -48,7 +48,7 @@ install_msrv() {
 PYTHON_PACKAGES=(ruff==0.14.0 mypy==1.18.2 duckdb==1.4.4 duckdb-cli==1.4.4 pyarrow==27.0.0
     pytest==9.2.0 connectrum==0.8.2 distributed==2026.11.0 pyspark==4.3.0 pandas==3.1.2
     types-psutil==7.2.2.20261217 btclib==2026.10.24 btclib-wallet==2026.10.26
-    'ecc[secp256k1]==2026.10.23')
+    'ecc[secp256k1]==2026.10.23' markdown-it-py==4.4.0)
 need_python() {
     local name
     name=python-$(cksum <<<"${PYTHON_PACKAGES[*]}" | cut -d' ' -f1)

@@ -8,9 +8,7 @@ schedule of outages, kills and first builds. Everything listens on loopback only
 
 import argparse
 import asyncio
-import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -21,11 +19,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 
-from bitcoind import Node, spare_port, wait_until
+from bitcoind import Node, spare_port
 from payer import COIN_DESCRIPTOR, Transaction, spend
 from regtest import Koblitz, expect
 from relay import Relay
 from sparrow import Sparrow
+from upstream import NODE_OPTIONS, start_electrumx
 
 COINS = 140
 SUBSIDY = 50 * 10**8
@@ -220,38 +219,6 @@ class Site:
         return faults
 
 
-def start_electrumx(program: str, home: Path, node: Node, relay: Relay, stack: ExitStack) -> int:
-    port = spare_port()
-    home.mkdir()
-    settings = {
-        "COIN": "Bitcoin",
-        "NET": "regtest",
-        "DB_ENGINE": "leveldb",
-        "DB_DIRECTORY": str(home),
-        "DAEMON_URL": f"http://{node.cookie.read_text()}@127.0.0.1:{relay.port}",
-        "SERVICES": f"tcp://127.0.0.1:{port}",
-        "PEER_DISCOVERY": "off",
-        "PEER_ANNOUNCE": "",
-        "ALLOW_ROOT": "1",
-        "COST_SOFT_LIMIT": "0",
-        "COST_HARD_LIMIT": "0",
-    }
-    log = stack.enter_context((home / "log").open("w"))
-    environment = {"PATH": os.defpath, **settings}
-    process = subprocess.Popen([program], env=environment, stdout=log, stderr=log)
-    stack.enter_context(process)
-    stack.callback(process.kill)
-
-    def listens() -> bool:
-        if process.poll() is not None:
-            raise SystemExit(f"FAILED: ElectrumX ended\n{(home / 'log').read_text()}")
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    wait_until("ElectrumX", listens)
-    return port
-
-
 async def grow(chain: Chain, end: float) -> None:
     while time.monotonic() < end:
         await asyncio.sleep(chain.random.uniform(0.2, 1.5))
@@ -281,13 +248,13 @@ async def settle(chain: Chain, sites: list[Site]) -> dict[str, int]:
 async def run(args: argparse.Namespace, home: Path, stack: ExitStack) -> None:
     node, zmq = Node(args.bitcoind, home / "node"), spare_port()
     stack.callback(node.stop, kill=True)
-    node.start("-txindex", "-txospenderindex", f"-zmqpubsequence=tcp://127.0.0.1:{zmq}", "-rest")
+    node.start(*NODE_OPTIONS, f"-zmqpubsequence=tcp://127.0.0.1:{zmq}")
     chain = Chain(node, Random(f"{args.seed} chain"))
     chain.pay_in_a_block()
     behind = Relay(node.port)
     await behind.mend()
     upstream = await asyncio.to_thread(
-        start_electrumx, args.electrumx, home / "electrumx", node, behind, stack
+        start_electrumx, args.electrumx, home / "electrumx", node, behind.port, stack
     )
 
     def site(program: str, name: str, zmq: int | None) -> Site:
