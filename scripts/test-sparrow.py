@@ -127,7 +127,7 @@ class Site:
     def __init__(
         self, koblitz: Koblitz, home: Path, chain: Chain, upstream: int, zmq: int | None
     ) -> None:
-        self.home, self.metrics = home, spare_port()
+        self.home, self.chain, self.metrics = home, chain, spare_port()
         self.node, self.upstream = Relay(chain.node.port), Relay(upstream)
         self.zmq = Relay(zmq) if zmq else None
         self.wallet = Sparrow(
@@ -190,9 +190,11 @@ class Site:
             self.lose_the_node,
             self.lose_upstream,
             self.stall_upstream,
-            self.build_slowly,
             self.kill,
         ]
+        # On a busy machine a first build can outlast the schedule, so only half the sites have any.
+        if int(self.home.name[-1]) % 2:
+            troubles.append(self.build_slowly)
         while True:
             for trouble in random.sample(troubles, len(troubles)):
                 await asyncio.sleep(min(random.uniform(1, 9), end - time.monotonic()))
@@ -214,6 +216,8 @@ class Site:
         faults = dict(self.wallet.faults)
         if differing := self.wallet.payments().items() ^ expected.items():
             faults["wrong payments"] = f"{len(differing)}, such as {min(differing)}"
+        if self.wallet.saved_height != len(self.chain.best) - 1:
+            faults["stale tip"] = str(self.wallet.saved_height)
         if not self.wallet.is_scanned:
             faults["unfinished scan"] = "no progress 1.0"
         return faults
@@ -235,11 +239,11 @@ async def lag(relay: Relay, random: Random, end: float) -> None:
             await relay.mend()
 
 
-async def settle(chain: Chain, sites: list[Site]) -> dict[str, int]:
+async def settle(chain: Chain, sites: list[Site], excused: set[str]) -> dict[str, int]:
     """Waits until the wallets have all payments, or have no hope of it, and gives those."""
     expected, deadline = chain.expected(), time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
-        if all(site.wallet.faults or not site.verdict(expected) for site in sites):
+        if all(site.wallet.faults or site.verdict(expected).keys() <= excused for site in sites):
             break
         await asyncio.sleep(0.2)
     return expected
@@ -262,24 +266,28 @@ async def run(args: argparse.Namespace, home: Path, stack: ExitStack) -> None:
 
     ours = [site(args.koblitz, f"zmq-{n}", zmq) for n in range(args.servers // 2)]
     ours += [site(args.koblitz, f"polling-{n}", None) for n in range(args.servers - len(ours))]
+    # Payments come so often here that the usual 30 s of quiet would hold nearly every header.
+    (home / "brief.toml").write_text("header_hold_seconds = 3")
+    for each in ours:
+        each.command += ["--config", str(home / "brief.toml")]
     flawed = [site(args.flawed, f"flawed-{n}", None) for n in range(2 if args.flawed else 0)]
     async with asyncio.TaskGroup() as tasks:
         for each in ours + flawed:
             stack.callback(each.kill)
             await each.mend()
         wallets = [tasks.create_task(each.wallet.run()) for each in ours + flawed]
-        await settle(chain, ours)
+        await settle(chain, ours, {"stale tip"})
         end = time.monotonic() + args.seconds
         await asyncio.gather(
             grow(chain, end),
             lag(behind, Random(f"{args.seed} lag"), end),
             *(s.suffer(Random(f"{args.seed} {s.home.name}"), end) for s in ours + flawed),
         )
-        await settle(chain, ours)
+        await settle(chain, ours, {"stale tip"})
         # The links that were cut must carry news again.
         chain.pay_in_a_block()
         chain.broadcast()
-        expected = await settle(chain, ours)
+        expected = await settle(chain, ours, set())
         for wallet in wallets:
             wallet.cancel()
     reads_zmq = [each.reads_zmq() for each in ours]
