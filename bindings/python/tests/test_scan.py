@@ -192,5 +192,5 @@ def test_the_manuals_samples(index: Path, monkeypatch: pytest.MonkeyPatch) -> No
     (index.parent / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(index.parent)
     samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert len(samples) == 3
+    assert len(samples) == 4
     exec("".join(samples), {})
