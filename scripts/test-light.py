@@ -18,7 +18,7 @@ import sys
 import tempfile
 import urllib.error
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from regtest import EXAMPLES, ROOT, Koblitz, columns, expect, records
 grpc: Any = importlib.import_module("grpc")
 
 WALLET = "--wallet", EXAMPLES / "wallet.json"
+SIGNED = "--fee-rate=2", "--sign", EXAMPLES / "wallet.json"
 ANY_PORT = "127.0.0.1:0"
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
@@ -200,6 +201,73 @@ def bundled_chain(koblitz: Koblitz, home: Path) -> None:
         koblitz.expect_error("the port of version 1", wrong_port, "scan", *WALLET, wrong_port)
 
 
+def coins_without_a_node(
+    koblitz: Koblitz, home: Path, node: Node, url: str, catch_up: Callable[[], object]
+) -> None:
+    """The wallet has one coin so far."""
+
+    def confirm(*transactions: str) -> list[str]:
+        txids = [node.call("sendrawtransaction", transaction) for transaction in transactions]
+        node.mine(1)
+        catch_up()
+        return txids
+
+    def pay(height: int, script: bytes | None = None) -> str:
+        coinbase = node.call("getblock", node.call("getblockhash", height))["tx"][0]
+        return payer.spend(coinbase, 4_999_990_000, script).hex
+
+    def sweep(address: str, *options: str) -> str:
+        return koblitz.run("sweep", address, *WALLET, url, *SIGNED, *options).strip()
+
+    def coins(*options: object) -> dict[str, list[str]]:
+        table = koblitz.table("coins", *WALLET, url, "--all", *options)
+        fields = columns(table, "reused spent_txid spent_height uncertain")
+        return dict(zip((coin["txid"] for coin in table), fields))
+
+    state = "--state", home / "coins.state"
+    catch_up()
+    (first,) = coins(*state)
+    script = bytes.fromhex(node.call("gettxout", first, 0)["scriptPubKey"]["hex"])
+    reused, named, unnamed, kept = confirm(pay(2, script), pay(3), pay(4), pay(5))
+    expect("five coins", sorted(coins(*state)), sorted([first, reused, named, unnamed, kept]))
+
+    # Only a transaction with a taproot output has its inputs listed.
+    taproot = node.call("decodescript", payer.taproot(payer.G).hex())["address"]
+    other = node.call("decodescript", "0014" + 20 * "11")["address"]
+    sweeps = [(taproot, named), (other, unnamed), (other, reused)]
+    spender, *_ = confirm(*(sweep(address, f"--coin={txid}:0") for address, txid in sweeps))
+    height = str(node.call("getblockcount"))
+    wanted = {
+        first: ["false", "", height, "true"],
+        reused: ["true", "", height, "true"],
+        named: ["false", spender, height, "false"],
+        unnamed: ["false", "", height, "false"],
+        kept: ["false", "", "", "false"],
+    }
+    expect("spends, resumed", coins(*state), wanted)
+    expect("spends, afresh", coins(), wanted)
+    expect("--quick skips what is spent", sorted(coins("--quick")), sorted([first, kept]))
+    summary = koblitz.attempt("coins", *WALLET, url).stderr
+    for words in "no mempool", f"tip is height {height}", "Balance: 4,999,990,000 sat":
+        expect(f"the summary says {words}", words if words in summary else summary, words)
+
+    watch = "watch", *WALLET, url, "--state", home / "watch.state", "--to", height
+    events = [json.loads(line) for line in koblitz.run(*watch).splitlines()]
+    spent = {it["outpoint"][:64]: it.get("uncertain") for it in events if it["event"] == "spent"}
+    expect("watch's spends", sorted(spent), sorted([first, reused, named, unnamed]))
+    expect("watch's doubts", sorted(filter(spent.get, spent)), sorted([first, reused]))
+
+    last = sweep(other)
+    inputs = [spent["txid"] for spent in node.call("decoderawtransaction", last)["vin"]]
+    expect("a sweep leaves uncertain coins out", inputs, [kept])
+    confirm(last)
+    expect("the sweep is seen", coins(*state)[kept][2], str(int(height) + 1))
+    node.call("invalidateblock", node.call("getbestblockhash"))
+    node.call("generateblock", "raw(52)", [])
+    catch_up()
+    expect("the sweep is reorged away", coins(*state), wanted)
+
+
 def real_node(koblitz: Koblitz, home: Path, node: Node) -> None:
     node.start()
     first = node.call("generatetodescriptor", 101, payer.COIN_DESCRIPTOR)[0]
@@ -225,6 +293,8 @@ def real_node(koblitz: Koblitz, home: Path, node: Node) -> None:
         node.call("invalidateblock", node.call("getbestblockhash"))
         node.call("generateblock", "raw(52)", [])
         expect("the payment, reorged away", paid(), [])
+        node.mine(3)
+        coins_without_a_node(koblitz, home, node, urls["grpc"], paid)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ use std::time::Duration;
 use koblitz_chain::internals::blindbit::{
     BlockHash, BlockHeight, FullBlock, Info, RangeRequest, ShortBlock,
 };
+use koblitz_chain::internals::fuzz_remote;
 use koblitz_chain::{
     Cancel, ErrorKind, Found, IndexWriter, Job, NamedWallet, NodeOptions, Result, Source,
     SourceOptions, Summary,
@@ -260,4 +261,25 @@ fn a_silent_server_times_out_and_a_wait_can_be_cancelled() {
         scan_for(&WALLET, Job::new().cancel(cancel), Source::open(url).unwrap()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
     drop(release);
+}
+
+#[test]
+fn no_cut_or_changed_byte_makes_the_parser_panic() {
+    let paid = payment(1, &[1000, 2000]);
+    let oracle = Oracle::of(vec![vec![paid.clone(), eligible_spend(&paid, 1)]]);
+    let short = oracle.grpc().start(SCAN_DATA, &range(1, 1));
+    let messages = short.chain(oracle.grpc().start("GetFullBlock", &at(1u32))).collect::<Vec<_>>();
+    assert_eq!(messages.len(), 2);
+    for (kind, message) in messages.iter().enumerate() {
+        assert!(fuzz_remote(message)[kind].is_ok());
+        let mut refused = 0;
+        for at in 0..message.len() {
+            let changed =
+                (0..=255).map(|byte| [&message[..at], &[byte], &message[at + 1..]].concat());
+            for input in changed.chain([message[..at].to_vec()]) {
+                refused += usize::from(fuzz_remote(&input)[kind].is_err());
+            }
+        }
+        assert!(refused > 1000);
+    }
 }

@@ -1,0 +1,31 @@
+"""A BlindBit server as a source."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+import koblitz
+
+
+@pytest.fixture
+def url(index):
+    binary = os.environ.get("KOBLITZ_BINARY", "koblitz")
+    options = ["--index", index, "--listen=127.0.0.1:0", "--grpc-listen=127.0.0.1:0"]
+    with subprocess.Popen([binary, "serve", *options], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            matches = (re.search(r"grpc://\S+", line) for line in server.stderr)
+            yield next(match[0] for match in matches if match)
+        finally:
+            server.terminate()
+
+
+@pytest.mark.parametrize("job", [koblitz.scan, koblitz.coins])
+def test_a_server_gives_what_its_index_does(job, url, index, wallet):
+    def outputs(source):
+        return sorted((r["txid"], r["vout"], r["value"]) for r in job(source, wallet).to_pylist())
+
+    with pytest.warns(koblitz.ScanWarning) as notes:
+        assert outputs(url) == outputs(index) != []
+    assert any("tip is height 114" in str(note.message) for note in notes)
