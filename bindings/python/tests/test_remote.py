@@ -15,7 +15,7 @@ import koblitz
 @pytest.fixture
 def url(index: Path) -> Iterator[str]:
     binary = os.environ.get("KOBLITZ_BINARY", "koblitz")
-    options = ["--index", index, "--listen=127.0.0.1:0", "--grpc-listen=127.0.0.1:0"]
+    options = [f"--index={index}", "--listen=127.0.0.1:0", "--grpc-listen=127.0.0.1:0"]
     with subprocess.Popen([binary, "serve", *options], stderr=subprocess.PIPE, text=True) as server:
         try:
             matches = (re.search(r"grpc://\S+", line) for line in server.stderr or ())
