@@ -126,7 +126,8 @@ impl Job {
             };
             return Ok(Some(Extent { first, tip, notes }));
         }
-        source.reader.survey(&Request { from: resume.or(start), ..request.clone() })?;
+        let lowest = resume.or(start).unwrap_or(0).min(self.to.unwrap_or(u32::MAX));
+        source.reader.survey(&request, lowest)?;
         let Some(held) = source.reader.heights() else { return Ok(None) };
         if source.reader.block_id(*held.end())?.is_none() {
             return Err(no_spends());

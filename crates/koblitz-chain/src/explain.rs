@@ -43,6 +43,8 @@ pub struct Expected {
 pub struct Explanation {
     /// The height of its block, if known.
     pub height: Option<u32>,
+    /// Whether it was found in a node's mempool.
+    pub is_unconfirmed: bool,
     /// Empty for a coinbase, and `None` if the source holds tweak rows and not transactions.
     pub inputs: Option<Vec<ExplainedInput>>,
     /// The tweak, or why there is none.
@@ -60,37 +62,17 @@ pub struct Explanation {
 impl Job {
     /// Finds a transaction in the source, and works out whether it pays the wallet.
     ///
-    /// The search ignores the wallet's birth height, and stops at the first match. `progress` is
-    /// called once a batch. It is an error if the transaction is not there.
+    /// A node's mempool comes first, unless the job has a last height. The search ignores the
+    /// wallet's birth height. It stops at the first match, except that a table is read to its end.
+    /// `progress` is called once a batch. It is an error if the transaction is not there.
     pub fn explain(
         &self,
         source: &mut Source,
         wallet: &NamedWallet,
         txid: Hash256,
-        mut progress: impl FnMut(Progress),
+        progress: impl FnMut(Progress),
     ) -> Result<Explanation> {
-        let read = self.read(Columns::All);
-        let mut found = None;
-        let sink = |result: Option<Explanation>, so_far| {
-            progress(so_far);
-            found = result;
-            Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        };
-        let summary =
-            self.drive(source, self.request(2048), |unit| find(unit, &read, txid), sink)?;
-        let Some(mut explanation) = found else {
-            let within = match summary.heights {
-                Some(heights) => format!(" at heights {} to {}", heights.start(), heights.end()),
-                None => String::new(),
-            };
-            // A txid looks just like a key that was given in its place, so it is not repeated.
-            let cause = format!(
-                "the transaction is not here{within}. Tables and indexes hold only \
-                 transactions that have a tweak; block files and nodes hold all"
-            );
-            return Err(Error::incomplete(cause).in_file(&source.name));
-        };
-
+        let mut explanation = self.search(source, txid, progress)?;
         if let Ok(tweak) = &explanation.tweak {
             let scanner = Scanner::new(self.backend);
             explanation.payments = payments(&scanner, wallet, tweak, &explanation.outputs);
@@ -107,11 +89,54 @@ impl Job {
         }
         Ok(explanation)
     }
+
+    fn search(
+        &self,
+        source: &mut Source,
+        txid: Hash256,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<Explanation> {
+        let mut finder = Finder::new(txid);
+        let mempool = match self.to {
+            None => source.reader.search_mempool(txid, &self.cancel, &mut finder),
+            Some(_) => None,
+        };
+        if let (Some(found), Some(Ok(()))) = (finder.found, &mempool) {
+            return Ok(Explanation { is_unconfirmed: true, ..found });
+        }
+
+        let read = self.read(Columns::All);
+        let (mut found, may_stop) = (None, !source.reader.is_table());
+        let sink = |result: Option<Explanation>, so_far| {
+            progress(so_far);
+            found = found.take().or(result);
+            let stops = found.is_some() && may_stop;
+            Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        let summary =
+            self.drive(source, self.request(2048), |unit| find(unit, &read, txid), sink)?;
+        found.ok_or_else(|| {
+            let within = match summary.heights {
+                Some(heights) => format!(" at heights {} to {}", heights.start(), heights.end()),
+                None => String::new(),
+            };
+            let elsewhere = match mempool {
+                None => ". Tables and indexes hold only transactions that have a tweak; block \
+                    files and nodes hold all"
+                    .into(),
+                Some(Ok(())) => ", nor in the mempool".into(),
+                Some(Err(error)) => format!(", and the mempool could not be searched ({error})"),
+            };
+            // A txid looks just like a key that was given in its place, so it is not repeated.
+            let cause = format!("the transaction is not here{within}{elsewhere}");
+            Error::incomplete(cause).in_file(&source.name)
+        })
+    }
 }
 
 /// The part of an explanation that does not depend on the wallet.
 fn find(unit: &mut dyn Unit, read: &Read, txid: Hash256) -> Result<(Option<Explanation>, Seen)> {
-    let mut finder = Finder { txid, found: None, passed: Batch::new() };
+    let mut finder = Finder::new(txid);
     if unit.walk(&mut finder)? {
         return Ok((finder.found, Seen::new(&finder.passed, unit)));
     }
@@ -123,6 +148,7 @@ fn find(unit: &mut dyn Unit, read: &Read, txid: Hash256) -> Result<(Option<Expla
     let row = batch.row(index);
     let found = Explanation {
         height: row.height(),
+        is_unconfirmed: false,
         inputs: None,
         tweak: Ok(tweak_point(row).map_err(|error| unit.locate(index, error))?),
         outputs: row.outputs().into_iter().flatten().collect(),
@@ -141,6 +167,12 @@ struct Finder {
     passed: Batch,
 }
 
+impl Finder {
+    fn new(txid: Hash256) -> Self {
+        Self { txid, found: None, passed: Batch::new() }
+    }
+}
+
 impl Visitor for Finder {
     fn transaction(&mut self, tx: &Transaction) {
         if tx.txid != self.txid {
@@ -154,6 +186,7 @@ impl Visitor for Finder {
             });
             Explanation {
                 height: tx.height,
+                is_unconfirmed: false,
                 inputs: Some(explained.collect()),
                 tweak: silent_payments::tweak(inputs),
                 outputs: tx.outputs.to_vec(),

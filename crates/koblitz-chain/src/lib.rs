@@ -42,6 +42,7 @@ mod scan;
 mod secret;
 mod source;
 mod summary;
+mod tabular;
 mod text;
 mod wallet;
 mod watched;

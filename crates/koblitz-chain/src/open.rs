@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::index::LoneFile;
 use crate::source::stream::Stream;
 use crate::source::{batches, folder, getblock, raw, table};
-use crate::{Batch, Error, Hint, Index, Network, Node, NodeOptions, Result, Source};
+use crate::{Batch, Error, Hint, Index, Network, Node, NodeOptions, Result, Source, tabular};
 
 impl Source {
     /// Opens a path, a node's URL or `-` for standard input, and recognises what it holds by its content.
@@ -96,7 +96,7 @@ impl SourceOptions {
         if path != "-"
             && let Some(file) = LoneFile::open(path)?
         {
-            return Ok(Source::new(path.display(), file));
+            return Ok(tabular::source(path.display(), file));
         }
         text(Stream::open(path)?)
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::block::{ChangeBuilder, Header, Visitor};
 use crate::watched::Outline;
-use crate::{Batch, BlockId, Cancel, Changes, Error, Hint, NamedWallet, Network, Result};
+use crate::{Batch, BlockId, Cancel, Changes, Error, Hash256, Hint, NamedWallet, Network, Result};
 
 /// Something that tweak rows can be read from. A [`Job`](crate::Job) reads it.
 ///
@@ -70,8 +70,9 @@ pub(crate) trait Reader: Any + Send {
         None
     }
 
-    /// Does whatever slow work `heights` and `header` need, on the request's threads.
-    fn survey(&self, _request: &Request) -> Result<()> {
+    /// Does whatever slow work `heights` and `header` need, on the request's threads. From then
+    /// on, `heights` may leave out those below `lowest`.
+    fn survey(&self, _request: &Request, _lowest: u32) -> Result<()> {
         Ok(())
     }
 
@@ -105,8 +106,23 @@ pub(crate) trait Reader: Any + Send {
         true
     }
 
+    /// Shows `visitor` this transaction if it is unconfirmed. `None` if there is no mempool.
+    fn search_mempool(&self, _: Hash256, _: &Cancel, _: &mut dyn Visitor) -> Option<Result<()>> {
+        None
+    }
+
     /// Cuts the request into units. A stream can be planned only once.
     fn plan(&mut self, request: &Request) -> Result<Plan>;
+
+    /// Whether only [`finish`](Self::finish) shows that a row held all of its transaction.
+    fn is_table(&self) -> bool {
+        false
+    }
+
+    /// The checks that need every unit to have been read. It may give a note.
+    fn finish(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
 }
 
 /// Which rows are wanted, and how they will be worked on.

@@ -3,6 +3,7 @@
 pub mod block;
 pub mod chain;
 pub mod crowd;
+pub mod folder;
 #[path = "../../../koblitz-chain/tests/support/replay.rs"]
 pub mod replay;
 pub mod samples;

@@ -10,6 +10,7 @@ mod cli;
 mod coins;
 mod consumer;
 mod ecmult;
+mod folder;
 mod index;
 mod light;
 mod limit;
@@ -40,6 +41,7 @@ pub const ALL: &[Group] = &[
     cli::GROUP,
     index::GROUP,
     coins::GROUP,
+    folder::GROUP,
     server::GROUP,
     light::GROUP,
     mempool::GROUP,

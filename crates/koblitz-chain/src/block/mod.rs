@@ -16,6 +16,6 @@ pub(crate) use header::{Header, LEAD, coinbase_height, starts_like_block};
 pub(crate) use json::{JsonBlock, header_from_json};
 pub(crate) use loose::Loose;
 pub use single::SingleTransaction;
-pub(crate) use spent::{MAX_SPENT, Prevouts, Spent, undo_checksum};
+pub(crate) use spent::{MAX_SPENT, Prevouts, Spent, undo_checksum, undo_len};
 pub(crate) use transactions::{Block, MAX_BLOCK, Transactions};
 pub(crate) use visit::{Transaction, Visitor, walk_bytes};

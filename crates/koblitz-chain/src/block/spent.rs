@@ -24,6 +24,11 @@ pub(crate) fn undo_checksum(previous: Hash256, body: &[u8]) -> [u8; 32] {
     Hash256::of(&[&previous.0, body]).0
 }
 
+/// The length of the undo data that `bytes` start with, if they do.
+pub(crate) fn undo_len(bytes: &[u8]) -> Option<usize> {
+    Prevouts::read(Spent::Undo(bytes)).ok().map(|(_, cursor)| cursor.position())
+}
+
 /// An output that an input spends.
 pub(super) struct Prevout<'a> {
     /// In three parts, because undo data leaves out the fixed ends of the common scripts.
@@ -41,10 +46,12 @@ pub(crate) struct Prevouts<'a> {
 
 impl<'a> Prevouts<'a> {
     pub fn parse(spent: Spent<'a>) -> Result<Self> {
-        Self::read(spent).map_err(|error| error.about("spent outputs"))
+        let whole = |(prevouts, cursor): (Self, Cursor)| cursor.finish().map(|()| prevouts);
+        Self::read(spent).and_then(whole).map_err(|error| error.about("spent outputs"))
     }
 
-    fn read(spent: Spent<'a>) -> Result<Self> {
+    /// Also returns the cursor after them.
+    fn read(spent: Spent<'a>) -> Result<(Self, Cursor<'a>)> {
         let (bytes, offsets, script): (_, _, fn(&mut Cursor<'a>) -> Result<Prevout<'a>>) =
             match spent {
                 Spent::Rest(bytes) => (bytes, vec![0], plain_script),
@@ -66,8 +73,7 @@ impl<'a> Prevouts<'a> {
                 return Err(cursor.fault("there are more than a million transactions"));
             }
         }
-        cursor.finish()?;
-        Ok(prevouts)
+        Ok((prevouts, cursor))
     }
 
     /// For a list of one transaction, whose inputs spend these scripts.

@@ -40,7 +40,7 @@ impl IndexWriter {
             let kept = held.clone().filter(|held| height > *held.start());
             let kept = kept.map(|kept| *kept.start()..=(height - 1).min(*kept.end()));
             check_fit(&self.index, kept.clone(), source, job)?;
-            source.reader.survey(&job.request(UNIT_ROWS))?;
+            source.reader.survey(&job.request(UNIT_ROWS), 0)?;
             let needed = kept.map(|kept| kept.end() + 1).or(job.from);
             let needed = needed.filter(|&needed| held.is_some_and(|held| needed <= *held.end()));
             match needed.zip(source.reader.heights()) {
@@ -65,7 +65,7 @@ impl IndexWriter {
     ) -> Result<()> {
         check_fit(&self.index, self.index.heights(), source, job)?;
         let mut request = job.request(UNIT_ROWS);
-        source.reader.survey(&request)?;
+        source.reader.survey(&request, lowest_needed(&self.index, job))?;
         let mut draft = self.draft();
         if let Some(network) = source.network() {
             draft.manifest.set_network(network);
@@ -140,6 +140,15 @@ fn check_fit(
         ))),
         (Some(held), Some(from), _) if from > held.end() + 1 => Err(gap(held.end() + 1, from)),
         _ => Ok(()),
+    }
+}
+
+/// The lowest height at which an update may have to compare or read the source.
+fn lowest_needed(index: &Index, job: &Job) -> u32 {
+    match index.heights() {
+        None => job.from.unwrap_or(0),
+        Some(_) if !index.unanchored().is_empty() => 0,
+        Some(held) => job.to.unwrap_or(u32::MAX).min(*held.end()).saturating_sub(MAX_REORG),
     }
 }
 

@@ -38,7 +38,7 @@ impl IndexWriter {
         events: &mut dyn FnMut(IndexEvent),
     ) -> Result<()> {
         let Some(lacking) = self.index.without_spends() else { return Ok(()) };
-        source.reader.survey(&job.request(UNIT_ROWS))?;
+        source.reader.survey(&job.request(UNIT_ROWS), 0)?;
         let held = source.reader.heights().filter(|_| source.reader.has_all_changes());
         let held = held.ok_or_else(|| {
             Error::mismatch(

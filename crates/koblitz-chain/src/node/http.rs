@@ -108,6 +108,10 @@ impl Client {
         &self.url
     }
 
+    pub fn has_credentials(&self) -> bool {
+        self.options.credentials.is_some()
+    }
+
     /// Repeats `attempt` through passing faults, until patience runs out.
     pub fn retry<T>(&self, cancel: &Cancel, attempt: impl Fn() -> Attempt<T>) -> Result<T> {
         self.options.retry.run(&self.url, cancel, attempt)

@@ -25,9 +25,15 @@ pub(crate) struct MempoolTotals {
 }
 
 #[derive(Deserialize)]
-struct Unspent {
+pub(super) struct Unspent {
     #[serde(rename = "scriptPubKey")]
     script: Script,
+}
+
+impl Unspent {
+    pub fn script(self) -> Result<Vec<u8>> {
+        unhex(self.script.hex)
+    }
 }
 
 #[derive(Deserialize)]
@@ -61,7 +67,7 @@ impl Node {
         let call = |at: &OutPoint| vec![json!(at.txid.to_string()), json!(at.vout), json!(false)];
         let calls: Vec<_> = outputs.iter().map(call).collect();
         let found = self.ask_each::<Unspent>("gettxout", &calls, OUTPUTS_PER_REQUEST)?;
-        found.into_iter().map(|output| output.map(|o| unhex(o.script.hex)).transpose()).collect()
+        found.into_iter().map(|output| output.map(Unspent::script).transpose()).collect()
     }
 
     /// For each output, whether it exists and neither a block nor the mempool spends it.
@@ -88,7 +94,7 @@ impl Node {
         found(method, answer)?.ok_or_else(|| Error::malformed(format!("{method} gave nothing")))
     }
 
-    fn ask_each<T: DeserializeOwned>(
+    pub(super) fn ask_each<T: DeserializeOwned>(
         &self,
         method: &str,
         calls: &[Vec<Value>],
@@ -113,6 +119,6 @@ fn found<T: DeserializeOwned>(method: &str, answer: Answer) -> Result<Option<T>>
     }
 }
 
-fn unhex(hex: String) -> Result<Vec<u8>> {
+pub(super) fn unhex(hex: String) -> Result<Vec<u8>> {
     const_hex::decode(hex).map_err(|_| Error::malformed("the node sent bad hex"))
 }

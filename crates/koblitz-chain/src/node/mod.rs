@@ -2,6 +2,7 @@
 
 mod credentials;
 mod http;
+mod lookup;
 mod mempool;
 mod options;
 mod queries;

@@ -6,7 +6,7 @@ use super::Node;
 use super::queries::Fetched;
 use crate::block::{JsonBlock, Spent, Visitor, walk_bytes};
 use crate::reader::{Blocks, Plan, Reader, Request, SourceKind};
-use crate::{Error, Network, Result, Source};
+use crate::{Cancel, Error, Hash256, Network, Result, Source};
 
 impl Node {
     /// The node's best chain, up to its present tip.
@@ -53,6 +53,15 @@ impl Reader for NodeReader {
 
     fn headers(&self, heights: RangeInclusive<u32>) -> Result<Option<Vec<[u8; 80]>>> {
         (heights.end() <= self.held.end()).then(|| self.node.headers(heights)).transpose()
+    }
+
+    fn search_mempool(
+        &self,
+        txid: Hash256,
+        cancel: &Cancel,
+        visitor: &mut dyn Visitor,
+    ) -> Option<Result<()>> {
+        Some(self.node.with_cancel(cancel).walk_unconfirmed(txid, visitor))
     }
 
     fn plan(&mut self, request: &Request) -> Result<Plan> {

@@ -1,6 +1,7 @@
 //! The public interface, on the bundled chain and a replay of its node.
 
 mod changes;
+mod explain;
 mod follower;
 #[path = "../support/mock_node.rs"]
 mod mock_node;

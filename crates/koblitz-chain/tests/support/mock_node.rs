@@ -52,6 +52,7 @@ impl MockNode {
                     };
                     Some(state.chain_info())
                 }
+                _ if request.starts_with("/rest/") => state.answer_rest(request),
                 _ => match &settings.call {
                     Value::Array(calls) => calls.iter().map(|call| state.answer(call)).collect(),
                     call => state.answer(call),
@@ -91,6 +92,22 @@ impl State {
             "headers": self.headers.unwrap_or(self.tip),
             "initialblockdownload": self.headers.is_some(),
         })
+    }
+
+    /// The REST forms of `getrawtransaction` and `gettxout`.
+    fn answer_rest(&self, path: &str) -> Option<Value> {
+        let call = |method: &str, params: Value| {
+            self.answer(&json!({"method": method, "params": params}))?.get("result").cloned()
+        };
+        match path.strip_prefix("/rest/")?.strip_suffix(".json")?.split_once('/')? {
+            ("tx", txid) => call("getrawtransaction", json!([txid, true])),
+            ("getutxos", outpoint) => {
+                let (txid, vout) = outpoint.split_once('-')?;
+                let found = call("gettxout", json!([txid, vout.parse::<u32>().ok()?]));
+                Some(json!({"utxos": Vec::from_iter(found.filter(|found| !found.is_null()))}))
+            }
+            _ => None,
+        }
     }
 
     /// `None` leaves the call to the recording.

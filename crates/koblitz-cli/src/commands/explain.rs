@@ -34,7 +34,11 @@ pub fn run(args: Args) -> Result<()> {
     let tx = job.explain(&mut args.source.open()?, &wallet, args.txid, |p| bar.update(p))?;
     drop(bar);
 
-    let place = tx.height.map_or(String::new(), |height| format!(" at height {height}"));
+    let place = match tx.height {
+        Some(height) => format!(" at height {height}"),
+        None if tx.is_unconfirmed => " in the mempool, not yet confirmed".into(),
+        None => String::new(),
+    };
     let mut lines = vec![format!("Transaction {}{place}", args.txid)];
     lines.extend(inputs(&tx));
     lines.push(match &tx.tweak {

@@ -235,3 +235,36 @@ fn a_late_start_does_not_read_old_files() {
     let late = tweaks(folder.path()).words("--from 2800").ok().says(&["heights 2800 to 3000"]);
     assert_eq!((late.out, late.err.contains(name)), (whole.out, false));
 }
+
+fn empty_blocks(tip: usize) -> Vec<Stored> {
+    let mut blocks = bundled()[..1].to_vec();
+    (0..tip).for_each(|parent| blocks.push(blocks[parent].child(0, None)));
+    blocks
+}
+
+#[test]
+fn an_update_opens_no_old_file_and_still_takes_a_reorg() {
+    let (mut blocks, index) = (empty_blocks(3600), Scratch::new());
+    let update = |from: &Scratch| koblitz("index --into").arg(index.path()).arg(from.path()).ok();
+    update(&folder(&blocks, 100));
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as u32;
+    blocks.push(blocks[3597].child(1, None));
+    (0..3).for_each(|_| blocks.push(blocks[blocks.len() - 1].child_at(now, 1, None)));
+    let longer = folder(&blocks, 100);
+    remove(&longer, &["blk"], 2);
+    fs::create_dir(longer.path().join("blk00002.dat")).unwrap();
+    tweaks(longer.path()).fails(&["blk00002.dat"]);
+    update(&longer);
+    let mut tip = blocks[blocks.len() - 1].hash();
+    tip.reverse();
+    koblitz("info").arg(index.path()).ok().prints(&["0 to 3601", &const_hex::encode(tip)]);
+    koblitz("verify").arg(index.path()).ok();
+}
+
+/// A node that starts from a UTXO snapshot fetches the blocks below it last.
+#[test]
+fn the_tip_is_found_in_old_files_too() {
+    let mut blocks = empty_blocks(2999);
+    blocks.rotate_right(200);
+    tweaks(folder(&blocks, 100).path()).words("--from 2700").ok().says(&["2700 to 2999"]);
+}

@@ -12,4 +12,5 @@ mod replay;
 mod scan;
 mod support;
 mod tables;
+mod tails;
 mod wallets;

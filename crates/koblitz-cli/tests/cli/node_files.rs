@@ -37,6 +37,10 @@ impl Stored {
 
     /// Mines a child. With `spends`, it has a transaction that spends a taproot output with that key.
     pub fn child(&self, salt: u8, spends: Option<[u8; 32]>) -> Self {
+        self.child_at(0, salt, spends)
+    }
+
+    pub fn child_at(&self, time: u32, salt: u8, spends: Option<[u8; 32]>) -> Self {
         let height = self.height + 1;
         let tx = |outpoint: &[u8], script: &[u8]| {
             let output = [&[0; 8][..], &[34, 0x51, 32], &[salt; 32]].concat();
@@ -64,7 +68,7 @@ impl Stored {
             undo = [&[1, 1, 2, 0, 9, 40, 0x51, 32][..], &key].concat();
         }
         let header = |nonce: u32| {
-            let tail = [0, 0x207f_ffff, nonce].map(u32::to_le_bytes).concat();
+            let tail = [time, 0x207f_ffff, nonce].map(u32::to_le_bytes).concat();
             [&[0, 0, 0, 0x20][..], &self.hash(), &root, &tail].concat()
         };
         let header = (0..).map(header).find(|header| sha256d(header)[31] < 0x7f).unwrap();

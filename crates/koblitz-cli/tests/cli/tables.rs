@@ -146,3 +146,83 @@ fn long_tables_keep_their_order_and_line_numbers() {
     let run = call.input(broken).fails(&[&line]);
     assert!(run.out.starts_with('[') && !run.out.contains(']'), "partial JSON must not parse");
 }
+
+/// The bundled table with one row for each output, and each row's `vout`.
+fn row_for_each_output() -> (String, Vec<(u32, String)>) {
+    let table = table();
+    let (header, body) = table.split_once('\n').unwrap();
+    let rows = body.lines().flat_map(|line| {
+        let (start, outputs) = line.rsplit_once(',').unwrap();
+        let vout = |output: &str| output.split(':').next().unwrap().parse().unwrap();
+        outputs.split(' ').map(move |output| (vout(output), format!("{start},{output}\n")))
+    });
+    (format!("{header}\n"), rows.collect())
+}
+
+fn text_of(header: &str, rows: &[(u32, String)]) -> String {
+    rows.iter().fold(header.into(), |text, (_, row)| text + row)
+}
+
+#[test]
+fn a_transaction_on_several_rows_is_joined() {
+    assert_eq!(scan(awkward("one-output-a-row.csv")).ok().payments().len(), 3);
+    let (header, mut rows) = row_for_each_output();
+    rows.chunk_by_mut(|a, b| a.1[..70] == b.1[..70]).for_each(<[_]>::reverse);
+    // So many copies of each row that parts of the table lie wholly within one transaction.
+    for (copies, threads) in [(1, 1), (2, 2), (150, 1), (150, 5)] {
+        let copied: Vec<_> = rows.iter().map(|(vout, row)| (*vout, row.repeat(copies))).collect();
+        let (text, threads) = (text_of(&header, &copied), format!("--threads {threads}"));
+        assert_eq!(scan("-").input(&*text).words(&threads).ok().payments(), expected_payments());
+        assert_eq!(tweaks("-").input(text).words(&threads).ok().out, table());
+    }
+}
+
+#[test]
+fn parts_that_are_not_neighbours_are_refused() {
+    let (header, mut rows) = row_for_each_output();
+    rows.sort_by_key(|(vout, _)| *vout);
+    let (scratch, advice) = (Scratch::new(), "sort the table by height and then by txid");
+    let path = scratch.write("by-vout.csv", text_of(&header, &rows));
+    scan(&path).fails(&["by-vout.csv", advice]);
+    tweaks(&path).fails(&[advice]);
+    let txid = rows[0].1.split(',').nth(1).unwrap();
+    koblitz("explain --wallet").arg(regtest("wallet.json")).arg(txid).arg(&path).fails(&[advice]);
+
+    rows.sort_by_key(|(_, row)| row[..3].to_owned());
+    let (path, index) =
+        (scratch.write("by-height.csv", text_of(&header, &rows)), scratch.path().join("index"));
+    koblitz("index --into").arg(&index).arg(path).fails(&[advice]);
+    scan(index).fails(&["empty"]);
+}
+
+#[test]
+fn parts_that_contradict_each_other_are_refused() {
+    let split = text(awkward("one-output-a-row.csv"));
+    scan("-").input(split.replace(",2:", ",1:")).fails(&["line 4", "output 1 is listed twice"]);
+    let (start, last) = split.trim_end().rsplit_once(',').unwrap();
+    scan("-").input(format!("{start},{}", &last[2..18])).fails(&["line 5", "only prefixes"]);
+}
+
+#[test]
+fn prefixes_give_candidates_and_leave_whole_keys_whole() {
+    let prefixes = text(awkward("prefixes.csv"));
+    let run = scan("-").input(&*prefixes).ok().says(&["8 candidate"]);
+    assert_eq!(select(&run.out, "txid"), select(&prefixes, "txid"));
+    let printed = tweaks("-").input(&*prefixes).ok().out;
+    assert_eq!(scan("-").input(printed).ok().out, run.out);
+
+    let mixed = each_line(&table(), |cells| match cells[0] {
+        "105" | "111" => {
+            let keys = cells[3].split(' ').map(|output| &output.split(':').nth(1).unwrap()[..16]);
+            format!("{},{}", cells[..3].join(","), keys.collect::<Vec<_>>().join(" "))
+        }
+        _ => cells.join(","),
+    });
+    let as_found = |row: String| match &row[..4] {
+        "105," | "111," => format!("{},,,,", &row[..68]),
+        _ => row,
+    };
+    let mut expected: Vec<_> = expected_payments().into_iter().map(as_found).collect();
+    expected.dedup();
+    assert_eq!(scan("-").input(mixed).ok().payments(), expected);
+}

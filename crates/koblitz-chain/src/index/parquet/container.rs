@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use parquet::basic::Encoding;
-use parquet::column::page::Page;
+use parquet::column::page::{Page, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
@@ -21,7 +21,7 @@ use crate::index::manifest::{Stored, damaged};
 use crate::{Error, Result};
 
 const MAX_FOOTER_BYTES: u64 = 256 << 20;
-/// A row group is decoded whole. DuckDB writes 122,880 rows to one, and Arrow 1,048,576.
+/// DuckDB writes 122,880 rows to a row group, and Arrow 1,048,576.
 const MAX_GROUP_ROWS: i64 = 1 << 23;
 pub(super) const MAX_CHUNK_VALUES: usize = 1 << 25;
 const MAX_CHUNK_BYTES: i64 = 1 << 30;
@@ -80,11 +80,7 @@ impl Container {
     /// The pages of a chunk that exists, checked if the file has checksums.
     pub(super) fn pages(&self, group: usize, column: usize) -> Result<SerializedPageReader<Chunk>> {
         let metadata = self.metadata.row_group(group).column(column);
-        let start = metadata.dictionary_page_offset().unwrap_or(metadata.data_page_offset());
-        let (start, length) = (start.cast_unsigned(), metadata.compressed_size().cast_unsigned());
-        if start.saturating_add(length) > self.bytes {
-            return Err(damaged("it lies outside the file"));
-        }
+        let (start, length) = self.extent(metadata)?;
         let bytes = read_at(&self.file, start, length)?;
         if let Some(Checksums(sums)) = &self.checksums
             && sums[group][column] != crc32fast::hash(&bytes)
@@ -94,6 +90,30 @@ impl Container {
         let chunk = Arc::new(Chunk { start, bytes: bytes.into() });
         SerializedPageReader::new(chunk, metadata, self.group_rows(group), None)
             .map_err(undecodable)
+    }
+
+    /// As `pages`, but without checksums to check, only one page at a time is in memory. Such
+    /// readers share the file's position, so only one thread at a time may use them.
+    pub(super) fn page_stream(&self, group: usize, column: usize) -> Result<Box<dyn PageReader>> {
+        if self.checksums.is_some() {
+            return Ok(Box::new(self.pages(group, column)?));
+        }
+        let metadata = self.metadata.row_group(group).column(column);
+        self.extent(metadata)?;
+        let file = self.file.try_clone()?;
+        let pages =
+            SerializedPageReader::new(Arc::new(file), metadata, self.group_rows(group), None);
+        Ok(Box::new(pages.map_err(undecodable)?))
+    }
+
+    /// Where a chunk starts, and its length.
+    fn extent(&self, chunk: &ColumnChunkMetaData) -> Result<(u64, u64)> {
+        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+        let (start, length) = (start.cast_unsigned(), chunk.compressed_size().cast_unsigned());
+        if start.saturating_add(length) > self.bytes {
+            return Err(damaged("it lies outside the file"));
+        }
+        Ok((start, length))
     }
 
     /// A required column that we wrote without an encoding: `width` bytes a row, end to end.

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::Field;
 use super::column::Cells;
 use super::group;
-use crate::reader::{Columns, Plan, Read, Reader, Request, Unit, take_once};
-use crate::{Batch, Error, Result, Source};
+use crate::reader::{Columns, Request};
+use crate::tabular::{self, Locate, Part, Rows, Table};
+use crate::{Error, Result, Source};
 
 /// Takes a row's number and a value's bytes, or `None` for a null.
 pub type Visit<'a> = dyn FnMut(usize, Option<&[u8]>) -> Result<()> + 'a;
@@ -28,15 +29,21 @@ pub struct Chunk {
 
 /// The chunks as a source. Each worker reads the rows that it is about to scan, and no others.
 pub fn source(name: &str, chunks: impl Iterator<Item = Result<Chunk>> + Send + 'static) -> Source {
-    Source::new(name, Table(Some(chunks)))
+    tabular::source(name, Chunks(Box::new(chunks)))
 }
 
-struct Table<I>(Option<I>);
+struct Chunks(Box<dyn Iterator<Item = Result<Chunk>> + Send>);
 
-impl<I: Iterator<Item = Result<Chunk>> + Send + 'static> Reader for Table<I> {
-    fn plan(&mut self, request: &Request) -> Result<Plan> {
+impl Table for Chunks {
+    /// Rows count from 0, as in Arrow.
+    const LOCATE: Locate = |error, row| error.about(format!("row {row}"));
+
+    fn cut(
+        self,
+        request: &Request,
+    ) -> Result<(impl Iterator<Item = Result<Part>> + Send + use<>, Option<u64>)> {
         let (request, mut seen) = (request.clone(), 0);
-        let units = take_once(&mut self.0)?.flat_map(move |chunk| {
+        let parts = self.0.flat_map(move |chunk| {
             let chunk = match chunk {
                 Ok(chunk) => Arc::new(chunk),
                 Err(error) => return vec![Err(error)],
@@ -44,74 +51,40 @@ impl<I: Iterator<Item = Result<Chunk>> + Send + 'static> Reader for Table<I> {
             let (before, step) = (seen, request.share(chunk.rows as u64));
             seen += chunk.rows;
             let part = |start: usize| {
-                let (rows, request) = (start..chunk.rows.min(start + step), request.clone());
-                Ok(Part { chunk: chunk.clone(), before, rows, request })
+                let rows = start..chunk.rows.min(start + step);
+                let weight = rows.len() as u64;
+                let slice = Slice { chunk: chunk.clone(), first: (before + start) as u64, rows };
+                Ok(Part { weight, decode: Box::new(move || slice.decode()) })
             };
             (0..chunk.rows).step_by(step).map(part).collect()
         });
-        Ok(Plan::new(units, None))
+        Ok((parts, None))
     }
 }
 
-struct Part {
+struct Slice {
     chunk: Arc<Chunk>,
-    /// The rows in earlier chunks.
-    before: usize,
     rows: Range<usize>,
-    request: Request,
+    /// The first row's place in the table.
+    first: u64,
 }
 
-impl Part {
-    fn whole(&self) -> Result<Batch> {
-        group::read(self.rows.len(), Columns::All, |field| Column { part: self, field })
-    }
-
-    /// The rows of `whole` that are in the wanted range.
-    fn admitted(&self, whole: &Batch) -> Result<Vec<usize>> {
-        let admit = |(row, &height): (usize, &Option<u32>)| {
-            let admitted = self.request.admits_row(height).map_err(|e| self.at_row(row, e));
-            admitted.map(|admitted| admitted.then_some(row)).transpose()
-        };
-        whole.heights.iter().enumerate().filter_map(admit).collect()
-    }
-
-    /// Names a row by its place in the table, counted from 0 as in Arrow.
-    fn at_row(&self, row: usize, error: Error) -> Error {
-        error.about(format!("row {}", self.before + self.rows.start + row))
-    }
-}
-
-impl Unit for Part {
-    fn weight(&self) -> u64 {
-        self.rows.len() as u64
-    }
-
-    fn read(&mut self, _: &Read) -> Result<Batch> {
-        let whole = self.whole()?;
-        let admitted = self.admitted(&whole)?;
-        if admitted.len() == whole.len() {
-            return Ok(whole);
-        }
-        Ok(whole.select(admitted))
-    }
-
-    fn locate(&self, row: usize, error: Error) -> Error {
-        match self.whole().and_then(|whole| self.admitted(&whole)) {
-            Ok(admitted) => self.at_row(admitted[row], error),
-            Err(_) => error,
-        }
+impl Slice {
+    fn decode(&self) -> Result<Vec<Rows>> {
+        let column = |field| Column { slice: self, field };
+        Ok(vec![Rows::numbered(group::read(self.rows.len(), Columns::All, column)?, self.first)])
     }
 }
 
 #[derive(Clone, Copy)]
 struct Column<'a> {
-    part: &'a Part,
+    slice: &'a Slice,
     field: Field,
 }
 
 impl<'a> Column<'a> {
     fn array(self) -> Option<&'a dyn Array> {
-        let found = self.part.chunk.columns.iter().find(|(name, _)| name == self.field.name());
+        let found = self.slice.chunk.columns.iter().find(|(name, _)| name == self.field.name());
         found.map(|(_, array)| &**array)
     }
 }
@@ -122,7 +95,7 @@ impl Cells for Column<'_> {
     }
 
     fn blobs(self, mut visit: impl FnMut(usize, Option<&[u8]>) -> Result<()>) -> Result<()> {
-        let (Some(array), rows) = (self.array(), &self.part.rows) else { return Ok(()) };
+        let (Some(array), rows) = (self.array(), &self.slice.rows) else { return Ok(()) };
         let mut visit = |row: usize, value: Option<&[u8]>| {
             visit(row - rows.start, value).map_err(|error| self.at_row(row - rows.start, error))
         };
@@ -140,6 +113,6 @@ impl Cells for Column<'_> {
     }
 
     fn at_row(self, row: usize, error: Error) -> Error {
-        self.part.at_row(row, error)
+        Chunks::LOCATE(error, self.slice.first + row as u64)
     }
 }

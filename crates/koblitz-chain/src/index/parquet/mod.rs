@@ -2,6 +2,7 @@
 
 mod column;
 mod container;
+mod decoder;
 mod encoder;
 mod file;
 mod flat;

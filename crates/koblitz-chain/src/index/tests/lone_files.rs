@@ -15,6 +15,7 @@ type ExportRow = (Option<Vec<u8>>, Option<i32>, Option<Vec<u8>>, Option<Vec<Opti
 pub struct Export {
     rows: Vec<ExportRow>,
     schema: String,
+    group_rows: usize,
 }
 
 impl Export {
@@ -36,14 +37,14 @@ impl Export {
         let schema = "message duckdb_schema {
             optional binary txid; optional int32 height; optional binary tweak_key;
             optional group outputs (LIST) { repeated group list { optional int64 element; } } }";
-        Self { rows: rows.collect(), schema: schema.into() }
+        Self { rows: rows.collect(), schema: schema.into(), group_rows: 10 }
     }
 
     fn bytes(&self) -> Vec<u8> {
         let schema = Arc::new(parse_message_type(&self.schema).unwrap());
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let mut file = SerializedFileWriter::new(vec![], schema, Arc::new(properties)).unwrap();
-        for rows in self.rows.chunks(10) {
+        for rows in self.rows.chunks(self.group_rows) {
             let mut group = file.next_row_group().unwrap();
             macro_rules! write {
                 ($type:ty, $cells:expr, $repetitions:expr) => {
@@ -138,7 +139,7 @@ fn nulls_count_as_they_do_in_frigate() {
     (rows[1].prefixes, rows[2].prefixes, rows[3].height) = (vec![], vec![], 0);
     assert_eq!(read_rows(export.source(), &Job::new()).unwrap(), rows);
     let result = read_rows(export.source(), &Job::new().from_height(110));
-    assert_fails(result, ErrorKind::Mismatch, "row 4: it has no height");
+    assert_fails(result, ErrorKind::Mismatch, "row 4: from_height and to_height need heights");
 }
 
 #[test]
@@ -176,4 +177,40 @@ fn a_wrong_schema_or_a_cut_file_is_refused() {
     assert_fails(open(&export.bytes()), ErrorKind::Malformed, "no column `tweak_key`");
     export.schema = export.schema.replace("height", "tweak_key");
     assert_fails(open(&export.bytes()), ErrorKind::Malformed, "`tweak_key`, of type BLOB");
+}
+
+/// One row for each prefix.
+fn split(rows: &[TestRow]) -> Vec<TestRow> {
+    let parts = |row: &TestRow| {
+        let part = |&prefix| TestRow { prefixes: vec![prefix], ..row.clone() };
+        row.prefixes.iter().map(part).collect::<Vec<_>>()
+    };
+    rows.iter().flat_map(parts).collect()
+}
+
+#[test]
+fn a_transaction_is_joined_across_row_groups_and_parts_of_them() {
+    let rows = without_keys(&expected_rows(AfterReorg));
+    let repeated: Vec<_> = split(&rows).into_iter().flat_map(|row| vec![row; 40]).collect();
+    for (parts, group_rows) in [(split(&rows), 1), (split(&rows), 3), (repeated, 1000)] {
+        let export = Export { group_rows, ..Export::of(&parts, &[33, 64]) };
+        for threads in [1, 64] {
+            assert_eq!(read_rows(export.source(), &Job::new().threads(threads)).unwrap(), rows);
+        }
+    }
+}
+
+#[test]
+fn a_part_far_from_the_others_is_found() {
+    // So many that their fingerprints go to a file, as buckets are small in tests.
+    let model = &without_keys(&expected_rows(AfterReorg))[0];
+    let row = |n: u32| TestRow { txid: Hash256::of(&[&n.to_le_bytes()]), ..model.clone() };
+    let mut rows: Vec<_> = (0..6000).chain([5]).map(row).collect();
+    let read = |rows: &[TestRow]| {
+        read_rows(Export { group_rows: 2500, ..Export::of(rows, &[64]) }.source(), &Job::new())
+    };
+    assert_eq!(read(&rows).unwrap(), rows);
+    rows[6000].prefixes[0] ^= 1;
+    let words = format!("starts with {:.8} are on rows that are not", rows[5].txid.to_string());
+    assert_fails(read(&rows), ErrorKind::Incomplete, &words);
 }

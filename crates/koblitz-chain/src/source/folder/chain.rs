@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use super::files::Kind;
+use super::block_file::is_whole;
+use super::records::Kind;
 use super::store::Store;
 use super::tree::{Place, Tree, id};
+use crate::block::Header;
 use crate::{Cancel, Error, Result};
 
 /// The unbroken run of blocks that ends at the node's tip.
@@ -92,6 +94,7 @@ impl Chain {
                 "left out {n} blocks stored beyond height {height} without undo data"
             )),
         }
+        search.check_files_before(tree.nodes[tip].place)?;
         if search.check_files_from(tree.nodes[tip].place.file)? {
             notes.push(format!(
                 "left out a block beyond height {height} that is not stored in full"
@@ -116,13 +119,21 @@ impl Search<'_> {
         let (all, files) = (&self.tree.nodes, &self.store.files);
         let root = &all[all[nodes[0]].root as usize];
         let mut base = (root.place.id == id(files.network.genesis())).then_some(0);
-        // The root may be too old to state its height, and the newest block may be half-written.
+        // The root may be too old to state its height, and any block may be half-written or
+        // damaged. The word of such a block counts only if no whole one states a height.
+        let mut hearsay = None;
         for node in nodes.iter().take(2).map(|&node| &all[node]).chain([root]) {
             if base.is_none() {
-                let stated = files.stated_height(node.place.file, node.place.record.offset)?;
-                base = stated.and_then(|height| height.checked_sub(node.depth));
+                let Place { file, record, .. } = node.place;
+                let stated = files.stated_height(file, record.offset)?;
+                let stated = stated.and_then(|height| height.checked_sub(node.depth));
+                hearsay = hearsay.or(stated);
+                if stated.is_some() && is_whole(&mut files.file(Kind::Blocks, file)?, record)? {
+                    base = stated;
+                }
             }
         }
+        let base = base.or(hearsay);
         let depth = nodes.iter().map(|&node| all[node].depth).max().unwrap_or(0);
         Ok(Segment { nodes, base, top: base.map(|base| base + depth) })
     }
@@ -140,6 +151,9 @@ impl Search<'_> {
                 let pairing = self.store.pairing(place.file)?;
                 self.doubt = self.doubt.take().or(pairing.fault.clone());
                 let undo = pairing.undo(place.id).filter(|undo| undo.is_certain);
+                if undo.is_none() {
+                    self.doubt = self.doubt.take().or(pairing.debris.clone());
+                }
                 latest = latest.max(undo.map(|undo| (place.file, undo.record, node)));
             }
             if let Some((_, _, node)) = latest {
@@ -161,6 +175,20 @@ impl Search<'_> {
             }
         }
         Ok(place)
+    }
+
+    /// Blocks are stored out of order, so damage in an earlier file may hide the tip's child.
+    fn check_files_before(&mut self, tip: Place) -> Result<()> {
+        let hash = Header::parse(&self.store.header(tip)?).hash;
+        for &number in self.tree.irregular.iter().filter(|&&number| number < tip.file) {
+            let pairing = self.store.pairing(number)?;
+            if pairing.fault.is_some()
+                && pairing.has_lost_child(&mut self.store.files.file(Kind::Undo, number)?, hash)?
+            {
+                self.doubt = self.doubt.take().or(pairing.fault.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Looks for undo data of blocks that are lost from the tip's file or a later one. Returns

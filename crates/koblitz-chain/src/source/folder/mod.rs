@@ -1,17 +1,21 @@
 //! A Bitcoin Core `blocks` folder, read without the node's database and so without stopping it.
 
+mod block_file;
 mod chain;
 mod files;
+mod leftovers;
+mod records;
 mod store;
 mod tree;
 mod undo;
 
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use self::chain::Chain;
-use self::files::{DataFile, Files, Kind};
+use self::files::Files;
+use self::records::{DataFile, Kind};
 use self::store::Store;
 use self::tree::{Place, id};
 use crate::block::{Block, Header, Prevouts, Spent, Visitor, undo_checksum, walk_bytes};
@@ -25,16 +29,29 @@ const BYTES_PER_ROW: u64 = 1000;
 pub(crate) fn open(path: &Path) -> Result<Source> {
     let files = Files::open(path)?;
     let name = files.path.display().to_string();
-    Ok(Source::new(name, Folder { store: Arc::new(Store::new(files)), whole: OnceLock::new() }))
+    let store = Arc::new(Store::new(files));
+    Ok(Source::new(name, Folder { store, whole: OnceLock::new(), surveyed: Mutex::default() }))
 }
 
 struct Folder {
     store: Arc<Store>,
     /// The chain in all files.
     whole: OnceLock<Result<Arc<Chain>>>,
+    /// The chain that the last `survey` found, which may be that in the newest files.
+    surveyed: Mutex<Option<Arc<Chain>>>,
 }
 
 impl Folder {
+    fn surveyed(&self) -> Option<Arc<Chain>> {
+        self.surveyed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// A chain that has `height` if the whole one does.
+    fn chain_at(&self, height: u32) -> Result<Arc<Chain>> {
+        let surveyed = self.surveyed().filter(|chain| chain.first <= height);
+        surveyed.map_or_else(|| self.whole_chain(all_cores(), &Cancel::new()), Ok)
+    }
+
     fn whole_chain(&self, threads: usize, cancel: &Cancel) -> Result<Arc<Chain>> {
         if let Some(chain) = self.whole.get() {
             return chain.clone();
@@ -46,13 +63,32 @@ impl Folder {
 
     /// Reading every header takes a million seeks on mainnet, so the newest files are tried first.
     fn chain_from(&self, start: u32, request: &Request) -> Result<Arc<Chain>> {
-        let skip = if self.whole.get().is_some() { 0 } else { self.store.files_below(start)? };
-        if skip > 0
-            && let Ok(chain) = Chain::survey(&self.store, skip, request.threads, &request.cancel)
-            && chain.heights().contains(&start)
-            && request.to.is_none_or(|to| to >= start)
-        {
-            return Ok(Arc::new(chain));
+        let serves = |chain: &Chain| {
+            chain.heights().contains(&start) && request.to.is_none_or(|to| to >= start)
+        };
+        if let Some(chain) = self.surveyed().filter(|chain| serves(chain)) {
+            return Ok(chain);
+        }
+        if self.whole.get().is_none() {
+            let store = &self.store;
+            let survey = |skip| {
+                let chain = (skip > 0)
+                    .then(|| Chain::survey(store, skip, request.threads, &request.cancel));
+                chain.and_then(Result::ok).filter(serves)
+            };
+            let guess = store.files_below_if_ordered(start)?;
+            let mut chain = survey(guess);
+            // No older file can hold what follows a recent tip.
+            let tip = chain.as_ref().and_then(|chain| chain.blocks.last());
+            if !tip.map_or(Ok(false), |&tip| store.is_recent(tip))? {
+                let skip = store.files_below(start)?;
+                if skip != guess {
+                    chain = survey(skip);
+                }
+            }
+            if let Some(chain) = chain {
+                return Ok(Arc::new(chain));
+            }
         }
         self.whole_chain(request.threads, &request.cancel)
     }
@@ -81,16 +117,18 @@ impl Reader for Folder {
         Some(self.store.files.network)
     }
 
-    fn survey(&self, request: &Request) -> Result<()> {
-        self.whole_chain(request.threads, &request.cancel).map(drop)
+    fn survey(&self, request: &Request, lowest: u32) -> Result<()> {
+        let chain = self.chain_from(lowest, request)?;
+        *self.surveyed.lock().unwrap_or_else(PoisonError::into_inner) = Some(chain);
+        Ok(())
     }
 
     fn heights(&self) -> Option<RangeInclusive<u32>> {
-        Some(self.whole_chain(all_cores(), &Cancel::new()).ok()?.heights())
+        Some(self.chain_at(u32::MAX).ok()?.heights())
     }
 
     fn header(&self, height: u32) -> Result<Option<[u8; 80]>> {
-        let chain = self.whole_chain(all_cores(), &Cancel::new())?;
+        let chain = self.chain_at(height)?;
         let place = height.checked_sub(chain.first).and_then(|at| chain.blocks.get(at as usize));
         place.map(|&place| self.store.header(place)).transpose()
     }
@@ -162,7 +200,7 @@ impl Run {
         let (files, pairing) = (&self.store.files, self.store.pairing(place.file)?);
         let Some(undo) = pairing.undo(place.id) else {
             let missing = format!("the undo data of block {hash} at height {height} is missing");
-            let error = match pairing.fault.clone() {
+            let error = match pairing.fault.clone().or(pairing.debris.clone()) {
                 Some(fault) => fault.about(missing),
                 None => Error::incomplete(missing),
             };

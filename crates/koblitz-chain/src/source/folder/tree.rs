@@ -1,7 +1,8 @@
 //! The headers in a set of block files, linked to their parents.
 
-use super::files::{Files, Kind, Record};
-use crate::block::Header;
+use super::block_file::{BlockFile, Stored};
+use super::files::Files;
+use super::records::{Kind, Record};
 use crate::pipeline::ordered;
 use crate::{Cancel, Error, Hash256, Result};
 
@@ -34,19 +35,22 @@ pub(super) struct Node {
 const UNLINKED: u32 = u32::MAX;
 
 pub(super) struct Tree {
-    /// Sorted by place. A block that was stored twice appears twice, and the last copy is linked.
+    /// Sorted by place. A block that two files store appears twice, and the last copy is linked.
     pub nodes: Vec<Node>,
     /// The first place where the files hold something that is not a block.
     pub damage: Option<Error>,
+    /// The files that hold such a thing, or end in a half-written block.
+    pub irregular: Vec<u32>,
 }
 
 impl Tree {
     pub fn read(files: &Files, numbers: &[u32], threads: usize, cancel: &Cancel) -> Result<Self> {
-        let mut tree = Self { nodes: vec![], damage: None };
+        let mut tree = Self { nodes: vec![], damage: None, irregular: vec![] };
         let read_file = |&number| Self::read_file(files, number);
         ordered(numbers.iter().map(Ok), threads, cancel, read_file, |part| {
             tree.nodes.extend(part.nodes);
             tree.damage = tree.damage.take().or(part.damage);
+            tree.irregular.extend(part.irregular);
             Ok(())
         })?;
         tree.nodes.sort_unstable_by_key(|node| node.place);
@@ -55,23 +59,13 @@ impl Tree {
     }
 
     fn read_file(files: &Files, number: u32) -> Result<Self> {
-        let (mut file, mut nodes, mut unsound) = (files.file(Kind::Blocks, number)?, vec![], None);
-        let mut damage = file.walk(|record, lead| {
-            let header = Header::parse(lead.first_chunk().expect("a block has over 80 bytes"));
-            let place = Place { id: id(header.hash), file: number, record };
-            let parent = id(header.previous);
-            match header.work() {
-                Some(work) => nodes.push(Node { place, parent, root: UNLINKED, depth: 0, work }),
-                None => unsound = unsound.or(Some(record)),
-            }
-        })?;
-        if let Some(record) = unsound
-            && !file.is_half_written(record)?
-        {
-            let cause = "the block's header fails its proof of work, so it is damaged";
-            damage.get_or_insert(file.at(record.offset, Error::malformed(cause)));
-        }
-        Ok(Self { nodes, damage })
+        let file = BlockFile::read(&mut files.file(Kind::Blocks, number)?)?;
+        let node = |&Stored { record, hash, previous, work, .. }: &Stored| {
+            let place = Place { id: id(hash), file: number, record };
+            Node { place, parent: id(previous), root: UNLINKED, depth: 0, work }
+        };
+        let irregular = if file.is_regular() { vec![] } else { vec![number] };
+        Ok(Self { nodes: file.blocks.iter().map(node).collect(), damage: file.damage, irregular })
     }
 
     /// The copies of a block, oldest first.

@@ -23,6 +23,8 @@ pub(super) struct Parsed {
     pub txid: Hash256,
     pub height: Option<u32>,
     pub tweak: [u8; 33],
+    /// If not, only the first eight bytes of each output's key are known.
+    pub has_keys: bool,
 }
 
 impl Layout {
@@ -119,8 +121,9 @@ impl Layout {
         let txid = hex::array(cell(self.txid)).map_err(|error| error.about("txid"))?;
         let tweak = values::tweak(cell(self.tweak)).map_err(|error| error.about("tweak"))?;
         let height = self.height.map_or(Ok(None), |at| values::height(cell(at)))?;
-        values::outputs(cell(self.outputs), outputs).map_err(|e| e.about("taproot_outputs"))?;
-        Ok(Parsed { txid: Hash256::from_display(txid), height, tweak })
+        let has_keys =
+            values::outputs(cell(self.outputs), outputs).map_err(|e| e.about("taproot_outputs"))?;
+        Ok(Parsed { txid: Hash256::from_display(txid), height, tweak, has_keys })
     }
 
     /// Two stray quotes in a column that we ignore would swallow the rows between them.

@@ -6,12 +6,14 @@ mod values;
 
 use std::sync::Arc;
 
+use koblitz::silent_payments::{OutputsBuf, TweaksBuf};
 use memchr::memchr_iter;
 
-use self::layout::Layout;
+use self::layout::{Layout, Parsed};
 use self::records::Records;
 use super::stream::Stream;
-use crate::reader::{Plan, Read, Reader, Request, Source, Unit, take_once};
+use crate::reader::{Request, Source};
+use crate::tabular::{self, Locate, Part, Rows, Table};
 use crate::{Batch, Error, Hint, Result};
 
 /// A transaction that fills a block with taproot outputs takes 2 MiB.
@@ -22,14 +24,23 @@ const FIRST_UNIT_ROWS: usize = 256;
 pub(crate) fn open(stream: Stream) -> Result<Source> {
     let (layout, header_end) =
         Layout::find(&stream.buffer, stream.at_end).map_err(|error| error.in_file(&stream.name))?;
-    Ok(Source::new(stream.name.clone(), Table(Some((stream, layout, header_end)))))
+    Ok(tabular::source(stream.name.clone(), Csv { stream, layout, header_end }))
 }
 
-struct Table(Option<(Stream, Layout, usize)>);
+struct Csv {
+    stream: Stream,
+    layout: Layout,
+    header_end: usize,
+}
 
-impl Reader for Table {
-    fn plan(&mut self, request: &Request) -> Result<Plan> {
-        let (mut stream, layout, header_end) = take_once(&mut self.0)?;
+impl Table for Csv {
+    const LOCATE: Locate = Error::at_line;
+
+    fn cut(
+        self,
+        request: &Request,
+    ) -> Result<(impl Iterator<Item = Result<Part>> + Send + use<>, Option<u64>)> {
+        let Self { mut stream, layout, header_end } = self;
         if !layout.has_heights() && request.from.or(request.to).is_some() {
             return Err(Error::mismatch("<hint> need a `height` column").with_hint(Hint::Range));
         }
@@ -40,28 +51,27 @@ impl Reader for Table {
         let row_bytes = (stream.buffer.len() / (lines(&stream.buffer) + 1)).clamp(150, 400);
         let unit_rows = size.map(|size| request.share(size.div_ceil(row_bytes as u64)));
 
-        let shared = Arc::new((layout, request.clone()));
-        let mut cutter = Cutter { stream, shared, line };
+        let mut cutter = Cutter { stream, layout: Arc::new(layout), line };
         let (threads, most) = (request.threads, request.unit_rows);
-        let units = (0..).map_while(move |index: usize| {
+        let parts = (0..).map_while(move |index: usize| {
             let growing = most.min(FIRST_UNIT_ROWS << (index / threads).min(16));
             cutter.cut(unit_rows.unwrap_or(growing) * row_bytes).transpose()
         });
-        Ok(Plan::new(units, weight))
+        Ok((parts, weight))
     }
 }
 
 struct Cutter {
     stream: Stream,
-    shared: Arc<(Layout, Request)>,
+    layout: Arc<Layout>,
     /// Of the start of the buffer.
     line: u64,
 }
 
 impl Cutter {
     /// Takes whole records, of about `target` bytes together.
-    fn cut(&mut self, mut target: usize) -> Result<Option<Chunk>> {
-        let dialect = self.shared.0.dialect;
+    fn cut(&mut self, mut target: usize) -> Result<Option<Part>> {
+        let dialect = self.layout.dialect;
         let len = loop {
             // Room for the record that straddles the target.
             let window = target + 1024;
@@ -84,55 +94,36 @@ impl Cutter {
         }
         let (text, line, weight) = (self.stream.take(len), self.line, self.stream.weigh());
         self.line += memchr_iter(dialect.line_end, &text).count() as u64;
-        Ok(Some(Chunk { text, line, weight, shared: self.shared.clone(), starts: vec![] }))
+        let layout = self.layout.clone();
+        Ok(Some(Part { weight, decode: Box::new(move || decode(&layout, &text, line)) }))
     }
 }
 
-struct Chunk {
-    text: Vec<u8>,
-    /// Of the start of `text`.
-    line: u64,
-    weight: u64,
-    shared: Arc<(Layout, Request)>,
-    /// Where in `text` each row of the batch starts.
-    starts: Vec<usize>,
-}
-
-impl Chunk {
-    fn at(&self, offset: usize, error: Error) -> Error {
-        let lines = memchr_iter(self.shared.0.dialect.line_end, &self.text[..offset]).count();
-        error.at_line(self.line + lines as u64)
-    }
-}
-
-impl Unit for Chunk {
-    fn weight(&self) -> u64 {
-        self.weight
-    }
-
-    fn read(&mut self, _: &Read) -> Result<Batch> {
-        let (layout, request) = &*self.shared;
-        let mut records = Records::new(&self.text, layout.dialect);
-        let (mut batch, mut cells, mut outputs) = (Batch::new(), vec![], vec![]);
-        while records.position() < self.text.len() {
-            let start = records.position();
-            let mut add = || {
-                records.read(&mut cells)?;
-                match layout.parse(&cells, &mut outputs)? {
-                    Some(row) if request.admits_row(row.height)? => {
-                        batch.push(row.txid, row.height, row.tweak, outputs.drain(..));
-                        self.starts.push(start);
-                    }
-                    _ => {}
+/// Parses whole records, the first of which is on `line`.
+fn decode(layout: &Layout, text: &[u8], mut line: u64) -> Result<Vec<Rows>> {
+    let mut records = Records::new(text, layout.dialect);
+    let (mut all, mut cells, mut outputs) = (Vec::<Rows>::new(), vec![], vec![]);
+    while records.position() < text.len() {
+        let start = records.position();
+        let parsed = records.read(&mut cells).and_then(|()| layout.parse(&cells, &mut outputs));
+        if let Some(Parsed { txid, height, tweak, has_keys }) =
+            parsed.map_err(|error| error.at_line(line))?
+        {
+            if all.last().is_none_or(|rows| rows.batch.has_keys() != has_keys) {
+                let mut rows = Rows::default();
+                if !has_keys {
+                    let (tweaks, outputs) =
+                        (TweaksBuf::Compressed(vec![]), OutputsBuf::Prefixes(vec![]));
+                    rows.batch = Batch::from_columns(tweaks, vec![0], outputs);
                 }
-                Ok(())
-            };
-            add().map_err(|error| self.at(start, error))?;
+                all.push(rows);
+            }
+            let rows = all.last_mut().expect("one was added");
+            rows.batch.push(txid, height, tweak, outputs.drain(..));
+            rows.places.push(line);
         }
-        Ok(batch)
+        line +=
+            memchr_iter(layout.dialect.line_end, &text[start..records.position()]).count() as u64;
     }
-
-    fn locate(&self, row: usize, error: Error) -> Error {
-        self.at(self.starts[row], error)
-    }
+    Ok(all)
 }

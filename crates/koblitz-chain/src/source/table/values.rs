@@ -2,6 +2,7 @@
 
 use crate::{Error, Output, Result, hex};
 
+const PREFIX: usize = 8;
 const MAX_MONEY: u64 = 21_000_000 * 100_000_000;
 
 /// Strips padding (no-break and zero-width spaces too), quotes, and the marks with which
@@ -75,18 +76,28 @@ fn formatted_number(cell: &[u8]) -> Option<u64> {
     })
 }
 
-/// A space-separated list of `vout:key:value`, `vout:key` or `key`.
+/// A space-separated list of `vout:key:value`, `vout:key` or `key`, or else of 8-byte prefixes,
+/// which are padded to keys. Returns whether the keys are whole.
 #[inline]
-pub(super) fn outputs(mut cell: &[u8], outputs: &mut Vec<Output>) -> Result<()> {
+pub(super) fn outputs(mut cell: &[u8], outputs: &mut Vec<Output>) -> Result<bool> {
     outputs.clear();
+    let mut has_keys = None;
     while !cell.is_empty() {
         let (item, rest) =
             cell.split_at(memchr::memchr3(b' ', b'\n', 0xa0, cell).unwrap_or(cell.len()));
+        let item = trim(item);
+        let is_key = *has_keys.get_or_insert(hex::digits(item).len() != 2 * PREFIX);
         let about = |error: Error| error.about(format!("entry {}", outputs.len() + 1));
-        outputs.push(output(trim(item)).map_err(about)?);
+        outputs.push(if is_key { output(item) } else { prefix(item) }.map_err(about)?);
         cell = trim(rest);
     }
-    if outputs.is_empty() { Err(Error::malformed("the cell is empty")) } else { Ok(()) }
+    has_keys.ok_or_else(|| Error::malformed("the cell is empty"))
+}
+
+fn prefix(item: &[u8]) -> Result<Output> {
+    let mut key = [0; 32];
+    key[..PREFIX].copy_from_slice(&hex::array::<PREFIX>(item).map_err(|e| e.about("prefix"))?);
+    Ok(Output::new(key, None, None))
 }
 
 #[inline]
