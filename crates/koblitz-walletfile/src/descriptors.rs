@@ -114,6 +114,10 @@ fn describe(text: &str) -> &'static str {
         "found one key, where a wallet has a scan key and a spend key"
     } else if text.contains(['\0', '\u{fffd}']) {
         "found binary or encrypted data, or UTF-16 without a byte-order mark"
+    } else if has_prefix(text, &["//", "/*"]) {
+        "found a comment, which JSON does not allow"
+    } else if has_prefix(text, &["json", "toml"]) {
+        "found the ``` lines of Markdown, which have to go"
     } else if text.starts_with("[{") {
         "found a JSON list, where a file holds one wallet"
     } else {

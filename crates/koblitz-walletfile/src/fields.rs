@@ -43,7 +43,7 @@ fn is_section(name: &str) -> bool {
 
 /// `None` if the text is neither JSON nor TOML.
 pub(crate) fn read(text: &str) -> Result<Option<Vec<Field<'_>>>> {
-    let mut lines = text.lines().map(str::trim);
+    let mut lines = text.split(['\n', '\r']).map(str::trim);
     match lines.find(|line| !line.is_empty() && !line.starts_with('#')) {
         Some(line) if line.starts_with('{') => json(text).map(Some),
         Some(line) if starts_toml(line) => toml(text).map(Some),

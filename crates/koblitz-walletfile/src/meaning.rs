@@ -121,7 +121,7 @@ fn check_names(text: &str, fields: &[Field], has_descriptor: bool) -> Result<()>
             return Err(Error::new(format!("{name} is given twice")).at(text, second.value));
         }
     }
-    for field in fields {
+    for field in fields.iter().filter(|field| is_given(field)) {
         let name = field.name.to_ascii_lowercase();
         let is_known = SETTINGS.iter().any(|(names, _)| names.iter().any(|name| field.is(name)));
         // Specter calls a wallet's name its label.

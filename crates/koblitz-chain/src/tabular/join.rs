@@ -93,8 +93,10 @@ impl Rows {
     }
 }
 
+/// A spreadsheet may give the height on the first row alone.
 fn is_same(a: Row, b: Row) -> bool {
-    a.txid() == b.txid() && a.height() == b.height() && a.tweak() == b.tweak()
+    let heights = a.height().zip(b.height());
+    a.txid() == b.txid() && heights.is_none_or(|(a, b)| a == b) && a.tweak() == b.tweak()
 }
 
 fn may_repeat_a_vout(row: Row) -> bool {
@@ -132,6 +134,7 @@ fn merge(parts: &[(&Rows, usize)], locate: Locate) -> Result<Rows> {
         outputs.sort_by_key(|output| output.vout);
     }
     let offsets = vec![0, (outputs.len() + prefixes.list.len()) as u32];
+    batch.heights[0] = parts.iter().find_map(|&(rows, index)| rows.batch.heights[index]);
     batch.vouts = outputs.iter().map(|output| output.vout).collect();
     batch.values = outputs.iter().map(|output| output.value).collect();
     let column = match batch.has_keys() {

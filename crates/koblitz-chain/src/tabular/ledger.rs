@@ -22,7 +22,8 @@ pub(super) struct Entry(u128);
 impl Entry {
     pub fn of(row: Row) -> Self {
         let mut hasher = DefaultHasher::new();
-        (row.txid().0, row.tweak(), row.height()).hash(&mut hasher);
+        // Without the height: a transaction has the same outputs in any block.
+        (row.txid().0, row.tweak()).hash(&mut hasher);
         let txid = u32::from_le_bytes(*row.txid().0.last_chunk().expect("4 of 32 bytes"));
         // A sum, so that their order makes no difference.
         let outputs = row.prefixes().fold(0, u64::wrapping_add);
@@ -86,8 +87,8 @@ impl Ledger {
             if let Some([part, _]) = bucket.entries.array_windows().find(are_parts) {
                 return Err(Error::incomplete(format!(
                     "the outputs of the transaction whose txid starts with {:08x} are on rows that \
-                     are not neighbours, so payments may have been missed: sort the table by \
-                     height and then by txid",
+                     are not neighbours or differ in height, so payments may have been missed: \
+                     sort the table by height and then by txid",
                     part.transaction() as u32
                 )));
             }

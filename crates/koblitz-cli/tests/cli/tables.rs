@@ -165,7 +165,10 @@ fn text_of(header: &str, rows: &[(u32, String)]) -> String {
 
 #[test]
 fn a_transaction_on_several_rows_is_joined() {
-    assert_eq!(scan(awkward("one-output-a-row.csv")).ok().payments().len(), 3);
+    let found = scan(awkward("one-output-a-row.csv")).ok().payments();
+    assert_eq!(found.len(), 3);
+    let one_height = text(awkward("one-output-a-row.csv")).replacen("\n105,", "\n,", 3);
+    assert_eq!(scan("-").input(one_height).ok().payments(), found);
     let (header, mut rows) = row_for_each_output();
     rows.chunk_by_mut(|a, b| a.1[..70] == b.1[..70]).for_each(<[_]>::reverse);
     // So many copies of each row that parts of the table lie wholly within one transaction.
@@ -199,6 +202,7 @@ fn parts_that_are_not_neighbours_are_refused() {
 fn parts_that_contradict_each_other_are_refused() {
     let split = text(awkward("one-output-a-row.csv"));
     scan("-").input(split.replace(",2:", ",1:")).fails(&["line 4", "output 1 is listed twice"]);
+    scan("-").input(split.replacen("\n105,", "\n104,", 1)).fails(&["differ in height"]);
     let (start, last) = split.trim_end().rsplit_once(',').unwrap();
     scan("-").input(format!("{start},{}", &last[2..18])).fails(&["line 5", "only prefixes"]);
 }
