@@ -71,9 +71,10 @@ pub(crate) trait Reader: Any + Send {
     }
 
     /// Does whatever slow work `heights` and `header` need, on the request's threads. From then
-    /// on, `heights` may leave out those below `lowest`.
-    fn survey(&self, _request: &Request, _lowest: u32) -> Result<()> {
-        Ok(())
+    /// on, `heights` may leave out those below `lowest`. Fails if damage may hide blocks that the
+    /// request asks for, and gives the notes that a plan would.
+    fn survey(&self, _request: &Request, _lowest: u32) -> Result<Vec<String>> {
+        Ok(vec![])
     }
 
     /// The heights that the source holds without a gap, if it knows before it is read.
@@ -119,9 +120,9 @@ pub(crate) trait Reader: Any + Send {
         false
     }
 
-    /// The checks that need every unit to have been read. It may give a note.
-    fn finish(&self) -> Result<Option<String>> {
-        Ok(None)
+    /// The checks that need every unit to have been read.
+    fn finish(&self) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -17,9 +17,10 @@ pub(crate) fn may_be_secret(given: &str) -> bool {
 fn secrets(given: &str) -> Vec<&str> {
     let mut parts = vec![];
     let value = given.rsplit('=').next().unwrap_or(given);
-    let is_seed_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
-    let words = || value.split_whitespace();
-    if words().count() >= FEWEST_SEED_WORDS && words().all(is_seed_word) {
+    let is_list = !value.contains(['/', '\\']);
+    let words =
+        value.split(|c: char| c.is_ascii() && !c.is_ascii_alphabetic() || c.is_whitespace());
+    if is_list && words.filter(|word| word.len() >= 3).count() >= FEWEST_SEED_WORDS {
         parts.push(value);
     }
 
@@ -32,12 +33,17 @@ fn secrets(given: &str) -> Vec<&str> {
     // `user:password@host`, with or without a scheme. `C:\a@b` is a path.
     let address = given.split_once("://").map_or(given, |(_, rest)| rest);
     if let Some((login, _)) = address.rsplit_once('@')
-        && login.split_once(':').is_some_and(|(_, password)| !password.starts_with(['\\', '/']))
+        && login.contains(':')
+        && !matches!(given.as_bytes(), [_, b':', b'\\' | b'/', ..])
     {
         parts.push(login);
     }
     let words = given.split(|c: char| !c.is_ascii_alphanumeric());
     parts.extend(words.filter(|word| word.len() >= SHORTEST_KEY));
+
+    // Hex in groups, as OpenSSL prints a key.
+    let groups = given.split(|c: char| !c.is_ascii_hexdigit() && !":- ".contains(c));
+    parts.extend(groups.filter(|run| run.bytes().filter(u8::is_ascii_hexdigit).count() >= 64));
     parts
 }
 
@@ -54,6 +60,10 @@ mod tests {
             (format!("/a/{}.json", &key[1..]), "/a/<hidden>.json"),
             (format!("--wallet=sp({key},02{key})#12345678"), "--wallet=<hidden>"),
             ("http://me:p@ss@node:8332".into(), "http://<hidden>@node:8332"),
+            ("http://me:/pass@node".into(), "http://<hidden>@node"),
+            ("sp(cut)".into(), "<hidden>"),
+            ("1. ábaco, ".repeat(12), "<hidden>"),
+            (["8f"; 32].join(":"), "<hidden>"),
             ("me:pass@node".into(), "<hidden>@node"),
             (format!("--seed={seed}"), "--seed=<hidden>"),
         ];

@@ -115,7 +115,7 @@ impl Tally {
     pub fn finish(self, reader: &dyn Reader, request: &Request) -> Result<Summary> {
         let Progress { rows, prefix_rows, .. } = self.progress;
         let mut summary = Summary { rows, prefix_rows, ..self.summary };
-        summary.notes.extend(reader.finish()?);
+        reader.finish()?;
         if self.streams_blocks {
             let is_held =
                 |height: &u32| summary.heights.as_ref().is_some_and(|h| h.contains(height));

@@ -12,6 +12,9 @@ use crate::error::{Error, Result};
 
 /// The objects and tables whose fields count as the file's own.
 const SECTIONS: [&str; 3] = ["wallet", "bip352", "network"];
+/// These count at any depth, since a line that is appended to TOML lands in its last table.
+const ANYWHERE: [&str; 3] = ["labels", "label_count", "max_label"];
+const MAX_DEPTH: usize = 8;
 /// TOML is parsed into a tree, at a hundred bytes or more for each value.
 const MAX_TOML: usize = 1 << 20;
 
@@ -20,7 +23,28 @@ pub(crate) struct Field<'a> {
     pub name: String,
     /// As written, quotes included.
     pub value: &'a str,
-    pub is_in_section: bool,
+    pub level: Level,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Level {
+    Top,
+    /// In one of [`SECTIONS`].
+    Section,
+    /// One of [`ANYWHERE`], in another object or table.
+    Elsewhere,
+}
+
+impl Level {
+    /// The level of the fields in an object with this name.
+    fn within(self, name: &str) -> Self {
+        let is_section = SECTIONS.iter().any(|section| is_same_name(name, section));
+        if self == Self::Top && is_section { Self::Section } else { Self::Elsewhere }
+    }
+
+    fn admits(self, name: &str) -> bool {
+        self != Self::Elsewhere || ANYWHERE.iter().any(|known| is_same_name(name, known))
+    }
 }
 
 impl Field<'_> {
@@ -37,10 +61,6 @@ fn is_same_name(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-fn is_section(name: &str) -> bool {
-    SECTIONS.iter().any(|section| is_same_name(name, section))
-}
-
 /// `None` if the text is neither JSON nor TOML.
 pub(crate) fn read(text: &str) -> Result<Option<Vec<Field<'_>>>> {
     let mut lines = text.split(['\n', '\r']).map(str::trim);
@@ -51,11 +71,13 @@ pub(crate) fn read(text: &str) -> Result<Option<Vec<Field<'_>>>> {
     }
 }
 
-/// `[table]` or `name =`. A key's origin has brackets too, but with digits in them.
+/// `[table]` or `name =`. A key's origin has brackets too.
 fn starts_toml(line: &str) -> bool {
     let is_name = |name: &str| {
         let name = name.trim().trim_matches('"');
-        !name.is_empty() && name.bytes().all(|c| c.is_ascii_alphabetic() || b"_-.".contains(&c))
+        let is_fingerprint = name.len() == 8 && name.bytes().all(|c| c.is_ascii_hexdigit());
+        let is_plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-.".contains(&c));
+        (1..=32).contains(&name.len()) && is_plain && !is_fingerprint
     };
     let table = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
     let is_table =
@@ -66,15 +88,27 @@ fn starts_toml(line: &str) -> bool {
 fn json(text: &str) -> Result<Vec<Field<'_>>> {
     let mut fields = vec![];
     // Old Windows programs end a text file with Ctrl-Z.
-    for field in members(text.trim_end().trim_end_matches('\u{1a}'))? {
-        if is_section(&field.name) && field.value.starts_with('{') {
-            let inner = members(field.value)?.into_iter();
-            fields.extend(inner.map(|field| Field { is_in_section: true, ..field }));
-        } else {
-            fields.push(field);
+    add_json(text.trim_end().trim_end_matches('\u{1a}'), Level::Top, MAX_DEPTH, &mut fields)?;
+    Ok(fields)
+}
+
+fn add_json<'a>(
+    object: &'a str,
+    level: Level,
+    depth: usize,
+    all: &mut Vec<Field<'a>>,
+) -> Result<()> {
+    for field in members(object)? {
+        let inner = level.within(&field.name);
+        let is_object = field.value.starts_with('{');
+        if is_object && depth > 0 && !field.is("labels") {
+            add_json(field.value, inner, depth - 1, all)?;
+        }
+        if level.admits(&field.name) && !(is_object && inner == Level::Section) {
+            all.push(Field { level, ..field });
         }
     }
-    Ok(fields)
+    Ok(())
 }
 
 /// The members of a JSON object, repeated ones included.
@@ -105,7 +139,7 @@ impl<'a> Visitor<'a> for Members {
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut fields = vec![];
         while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            fields.push(Field { name, value: value.get(), is_in_section: false });
+            fields.push(Field { name, value: value.get(), level: Level::Top });
         }
         Ok(fields)
     }
@@ -122,16 +156,20 @@ fn toml(text: &str) -> Result<Vec<Field<'_>>> {
         return Err(Error::new(format!("bad TOML: {}", error.message())).at(text, &text[start..]));
     }
     let mut fields = vec![];
-    let mut add = |name: &str, span, is_in_section| {
-        fields.push(Field { name: name.into(), value: &text[span], is_in_section });
-    };
-    for (name, value) in root.get_ref() {
-        match value.get_ref() {
-            DeValue::Table(section) if is_section(name.get_ref()) => {
-                section.iter().for_each(|(name, value)| add(name.get_ref(), value.span(), true));
-            }
-            _ => add(name.get_ref(), value.span(), false),
+    add_toml(text, root.get_ref(), Level::Top, &mut fields);
+    Ok(fields)
+}
+
+/// The parser limits the depth.
+fn add_toml<'a>(text: &'a str, table: &DeTable, level: Level, all: &mut Vec<Field<'a>>) {
+    for (name, value) in table {
+        let (name, mut is_section) = (name.get_ref(), false);
+        if let DeValue::Table(table) = value.get_ref() {
+            is_section = level.within(name) == Level::Section;
+            add_toml(text, table, level.within(name), all);
+        }
+        if level.admits(name) && !is_section {
+            all.push(Field { name: name.to_string(), value: &text[value.span()], level });
         }
     }
-    Ok(fields)
 }

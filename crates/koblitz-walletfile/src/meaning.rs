@@ -3,7 +3,7 @@
 use crate::descriptors;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
-use crate::fields::{Field, members};
+use crate::fields::{Field, Level, members};
 use crate::values::{self, number, public_key, secret_key, unescape, unquote};
 
 /// No chain is this long, so a larger `birthday` is a date or a time.
@@ -62,9 +62,8 @@ pub(crate) fn gather(text: &str, fields: &[Field]) -> Result<Facts> {
         for (names, apply) in meanings {
             for name in *names {
                 for field in fields.iter().filter(|field| field.is(name) && is_given(field)) {
-                    let is_own = OWN.contains(name) && !field.is_in_section;
                     if let Err(error) = apply(facts, unquote(field.value))
-                        && (is_own || !is_own_form || name.contains("label"))
+                        && (!is_own_form || binds_own_form(name, field))
                     {
                         return Err(error.about(name).at(text, field.value));
                     }
@@ -85,6 +84,19 @@ pub(crate) fn gather(text: &str, fields: &[Field]) -> Result<Facts> {
         apply(&mut facts, BESIDE_A_DESCRIPTOR)?;
     }
     Ok(facts)
+}
+
+/// Whether a fault in this field counts even beside our own keys: it is surely what its name says.
+fn binds_own_form(name: &str, field: &Field) -> bool {
+    let value = unquote(field.value);
+    let is_descriptor = value.contains("spscan1") || value.starts_with("sp(") && value.len() > 100;
+    match name {
+        _ if OWN.contains(&name) && field.level == Level::Top => true,
+        "labels" | "label_count" | "max_label" => field.level != Level::Elsewhere,
+        "descriptor" | "recv_descriptor" | "desc" | "spscan" => is_descriptor,
+        "pub_key_scan" | "scan_pub_key" => public_key(value).is_ok(),
+        _ => false,
+    }
 }
 
 fn is_given(field: &Field) -> bool {
@@ -116,7 +128,7 @@ fn add_tagged_spend_key(facts: &mut Facts, text: &str) -> Result<()> {
 /// Refuses a repeated field, and a misspelt `labels`: to ignore either could lose payments.
 fn check_names(text: &str, fields: &[Field], has_descriptor: bool) -> Result<()> {
     for name in OWN {
-        let mut named = fields.iter().filter(|field| field.is(name) && !field.is_in_section);
+        let mut named = fields.iter().filter(|field| field.is(name) && field.level == Level::Top);
         if let Some(second) = named.nth(1) {
             return Err(Error::new(format!("{name} is given twice")).at(text, second.value));
         }

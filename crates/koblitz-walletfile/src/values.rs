@@ -59,7 +59,9 @@ pub(crate) fn number(text: &str) -> Result<u32> {
 /// A list of numbers, or BlindBit's object with an entry for each label, whose number is `m`.
 pub(crate) fn labels(text: &str) -> Result<Vec<u32>> {
     if let Some(list) = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')) {
-        return list.trim().split_terminator(',').map(number).collect();
+        // TOML may have comments between the items.
+        let list: Vec<_> = list.lines().filter_map(|line| line.split('#').next()).collect();
+        return Zeroizing::new(list.join(" ")).trim().split_terminator(',').map(number).collect();
     }
     let unknown = || Error::new("expected a list, such as [1, 2]; a count goes in `label_count`");
     let label = |entry: &str| {

@@ -34,6 +34,17 @@ const FORMS: &[(&str, &[u32], Option<u32>)] = &[
     ("# one key\nsp($SPSCAN)?bh=9&ml=1\n\n# two keys\nsp($WIF,$SPEND)?bh=7\n", &[0, 1], Some(7)),
     ("sp($WIF,$SPEND)\n$SPSCAN?ml=2&bh=5", &[0, 1, 2], Some(5)),
     ("$SPSCAN", &[0], None),
+    (
+        "[bip352]\nspscan = '$SPSCAN'\nlabels = [\n 4, # a, b\n]\n[auth]\nlabel_count = 1",
+        &[0, 1, 4],
+        None,
+    ),
+    (r#"{"wallet": {"spscan": "$SPSCAN", "receiver": {"labels": [3]}}}"#, &[0, 3], None),
+    (
+        r#"{"scan_priv_key": "$SCAN", "spend_pub_key": "$SPEND", "notes": {"labels": ["a"]}}"#,
+        &[0],
+        None,
+    ),
     (r#"{"label": null, "descriptor": "sp($SPSCAN)"}"#, &[0], None),
     ("[0a1b2c3d/352'/1'/0']$SPSCAN\n", &[0], None),
     ("[0a1b2c3d/352h/1h/0h]\n$SPSCAN", &[0], None),
@@ -138,6 +149,15 @@ fn a_refusal_says_what_was_found_and_quotes_no_key() {
         ("// mine\n{}", "JSON does not allow"),
         ("```json\n{}\n```", "Markdown"),
         ("# mine\rspscan = '$SPSCAN'\r", "bad TOML"),
+        (r#"{"spscan": "$SPSCAN", "settings": {"labels": ["a"]}}"#, "labels: expected"),
+        (
+            r#"{"scan_priv_key": "$SCAN", "spend_pub_key": "$SCAN_PUBLIC", "desc": "$SPSCAN"}"#,
+            "another wallet",
+        ),
+        (
+            r#"{"scan_priv_key": "$SCAN", "spend_pub_key": "$SPEND", "scan_pub_key": "$SPEND"}"#,
+            "not the public key",
+        ),
         ("# nothing\n", "it is empty"),
         (r#"{"iv_base64": "a", "$SCAN": 1}"#, "has the fields iv_base64. Export"),
         (r#"{"scan_key": "$SCAN", "spend_key": "$SPEND_SECRET"}"#, "secret or public"),

@@ -65,7 +65,7 @@ impl IndexWriter {
     ) -> Result<()> {
         check_fit(&self.index, self.index.heights(), source, job)?;
         let mut request = job.request(UNIT_ROWS);
-        source.reader.survey(&request, lowest_needed(&self.index, job))?;
+        let notes = source.reader.survey(&request, lowest_needed(&self.index, job))?;
         let mut draft = self.draft();
         if let Some(network) = source.network() {
             draft.manifest.set_network(network);
@@ -78,6 +78,7 @@ impl IndexWriter {
             }
             Some(held) => {
                 let Some(missing) = missing(&self.index, source, held, job)? else {
+                    notes.iter().for_each(|note| events(IndexEvent::Note(note)));
                     return self.check_sizes_once();
                 };
                 draft.cut(*missing.start())?;

@@ -32,8 +32,9 @@ impl Node {
         let tx = Loose::parse(&bytes)?;
         let scripts =
             tx.outpoints().map(|at| self.script(at)).collect::<Result<Option<Vec<_>>>>()?;
-        // Without them, it has just been confirmed or replaced.
-        let Some(scripts) = scripts else { return Ok(()) };
+        let scripts = scripts.ok_or_else(|| {
+            Error::incomplete("an output that it spends is gone: it was just confirmed or replaced")
+        })?;
         tx.walk(&scripts.iter().map(Vec::as_slice).collect::<Vec<_>>(), visitor)
     }
 

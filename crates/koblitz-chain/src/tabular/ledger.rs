@@ -46,13 +46,13 @@ struct Bucket {
 pub(super) struct Ledger {
     buckets: Vec<Bucket>,
     file: Option<File>,
-    /// Why some entries were dropped.
-    failure: Option<io::Error>,
+    /// The file cannot be written, so all further entries stay in memory.
+    is_file_full: bool,
 }
 
 impl Default for Ledger {
     fn default() -> Self {
-        Self { buckets: vec![Bucket::default(); BUCKETS], file: None, failure: None }
+        Self { buckets: vec![Bucket::default(); BUCKETS], file: None, is_file_full: false }
     }
 }
 
@@ -61,26 +61,22 @@ impl Ledger {
         for &entry in entries {
             let bucket = &mut self.buckets[(entry.0 >> 64) as usize % BUCKETS];
             bucket.entries.push(entry);
-            if bucket.entries.len() < BUCKET_ROOM {
+            if bucket.entries.len() < BUCKET_ROOM || self.is_file_full {
                 continue;
             }
             bucket.entries.sort_unstable();
             bucket.entries.dedup();
             if bucket.entries.len() > BUCKET_ROOM / 2 {
-                if self.failure.is_none() {
-                    self.failure = bucket.store(&mut self.file).err();
-                }
-                bucket.entries.clear();
+                self.is_file_full = bucket.store(&mut self.file).is_err();
             }
         }
     }
 
     /// Fails if two rows of one transaction have different outputs. A row may be repeated whole.
-    /// Returns a note if not all rows could be compared.
-    pub fn check(&mut self) -> Result<Option<String>> {
+    pub fn check(&mut self) -> Result<()> {
         for mut bucket in std::mem::take(&mut self.buckets) {
-            if let Some(Err(error)) = self.file.as_mut().map(|file| bucket.load(file)) {
-                self.failure = Some(error);
+            if let Some(file) = &mut self.file {
+                bucket.load(file).map_err(|error| Error::from(error).about("a temporary file"))?;
             }
             bucket.entries.sort_unstable();
             let are_parts = |[a, b]: &&[Entry; 2]| a != b && a.transaction() == b.transaction();
@@ -93,12 +89,7 @@ impl Ledger {
                 )));
             }
         }
-        Ok(self.failure.take().map(|error| {
-            format!(
-                "a temporary file failed ({error}), so it was not checked that the rows of each \
-                 transaction are neighbours; TMPDIR names its folder"
-            )
-        }))
+        Ok(())
     }
 }
 
@@ -112,6 +103,7 @@ impl Bucket {
         let start = file.stream_position()?;
         file.write_all(bytes.as_flattened())?;
         self.stored.push(start..start + bytes.as_flattened().len() as u64);
+        self.entries.clear();
         Ok(())
     }
 

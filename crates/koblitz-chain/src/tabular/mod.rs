@@ -61,7 +61,7 @@ impl<T: Table> Reader for TableReader<T> {
         Ok(Plan::new(units, weight))
     }
 
-    fn finish(&self) -> Result<Option<String>> {
+    fn finish(&self) -> Result<()> {
         lock(&self.ledger).check()
     }
 }
@@ -129,18 +129,18 @@ enum Content {
 
 impl Content {
     /// Rows whose transactions are complete.
-    fn into_rows(self, Shared { request, locate, .. }: &Shared) -> Result<Rows> {
+    fn into_rows(self, locate: Locate) -> Result<Rows> {
         let (decode, from, to) = match self {
             Self::Relay { decode, from, to } => (decode, from, to),
             Self::Ready(rows) => return Ok(rows),
         };
-        let prepare = |rows: Rows| rows.within(request, *locate)?.joined(*locate);
-        let own = decode()?.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let own =
+            decode()?.into_iter().map(|rows| rows.joined(locate)).collect::<Result<Vec<_>>>()?;
 
         let mut waiting = receive(from)?;
         for mut rows in own {
             if let Some(before) = waiting.back_mut() {
-                before.complete_from(&mut rows, *locate)?;
+                before.complete_from(&mut rows, locate)?;
             }
             let Some(&place) = rows.places.first() else { continue };
             if waiting.len() > MAX_FORM_CHANGES + 1 {
@@ -173,7 +173,9 @@ impl Unit for TableUnit {
     }
 
     fn read(&mut self, _: &Read) -> Result<Batch> {
-        let Rows { batch, places } = take_once(&mut self.content)?.into_rows(&self.shared)?;
+        let Shared { request, locate, .. } = &*self.shared;
+        let rows = take_once(&mut self.content)?.into_rows(*locate)?;
+        let Rows { batch, places } = rows.within(request, *locate)?;
         self.places = places;
         let entries: Vec<_> = batch.rows().map(ledger::Entry::of).collect();
         lock(&self.shared.ledger).add(&entries);

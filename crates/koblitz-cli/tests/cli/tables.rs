@@ -168,7 +168,7 @@ fn a_transaction_on_several_rows_is_joined() {
     let found = scan(awkward("one-output-a-row.csv")).ok().payments();
     assert_eq!(found.len(), 3);
     let one_height = text(awkward("one-output-a-row.csv")).replacen("\n105,", "\n,", 3);
-    assert_eq!(scan("-").input(one_height).ok().payments(), found);
+    assert_eq!(scan("-").input(one_height).words("--from 100").ok().payments(), found);
     let (header, mut rows) = row_for_each_output();
     rows.chunk_by_mut(|a, b| a.1[..70] == b.1[..70]).for_each(<[_]>::reverse);
     // So many copies of each row that parts of the table lie wholly within one transaction.

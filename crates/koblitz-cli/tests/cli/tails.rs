@@ -35,6 +35,12 @@ fn a_real_nodes_folders() {
     assert_eq!(run.payments().len(), 37);
     assert!(!run.err.contains("damaged"), "{}", run.err);
     scan(awkward("damaged-tip")).fails(&["blk00000.dat", "proof of work"]);
+
+    // An index that has all blocks before the damaged one is not up to date.
+    let index = Scratch::new();
+    let update = || koblitz("index --into").arg(index.path()).arg(awkward("damaged-tip"));
+    update().words("--to 11").ok();
+    update().fails(&["proof of work"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ pub(super) struct Chain {
     /// From `first` on.
     pub blocks: Vec<Place>,
     /// Why the true tip may be higher.
-    pub doubt: Option<Error>,
+    doubt: Option<Error>,
     /// Damage that may be why the chain does not start lower.
     pub damage: Option<Error>,
     pub notes: Vec<String>,
@@ -40,6 +40,12 @@ struct Search<'a> {
 impl Chain {
     pub fn heights(&self) -> RangeInclusive<u32> {
         self.first..=self.first + (self.blocks.len() as u32 - 1)
+    }
+
+    /// Fails if a range that ends at `to`, or else at the tip, may go on in blocks that are lost.
+    pub fn check_reaches(&self, to: Option<u32>) -> Result<()> {
+        let goes_on = to.is_none_or(|to| to > *self.heights().end());
+        self.doubt.clone().filter(|_| goes_on).map_or(Ok(()), Err)
     }
 
     /// Reads the block files from the one at index `skip` on. To this, the others are as if pruned.

@@ -117,10 +117,12 @@ impl Reader for Folder {
         Some(self.store.files.network)
     }
 
-    fn survey(&self, request: &Request, lowest: u32) -> Result<()> {
+    fn survey(&self, request: &Request, lowest: u32) -> Result<Vec<String>> {
         let chain = self.chain_from(lowest, request)?;
+        chain.check_reaches(request.to)?;
+        let notes = chain.notes.clone();
         *self.surveyed.lock().unwrap_or_else(PoisonError::into_inner) = Some(chain);
-        Ok(())
+        Ok(notes)
     }
 
     fn heights(&self) -> Option<RangeInclusive<u32>> {
@@ -137,11 +139,7 @@ impl Reader for Folder {
         let default_from = self.store.files.network.first_height();
         let start = request.from.or(request.birth).unwrap_or(default_from);
         let chain = self.chain_from(start, request)?;
-        if let Some(doubt) = &chain.doubt
-            && request.to.is_none_or(|to| to > *chain.heights().end())
-        {
-            return Err(doubt.clone());
-        }
+        chain.check_reaches(request.to)?;
         if start < chain.first {
             return Err(self.gap(&chain, start)?);
         }
