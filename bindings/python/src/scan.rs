@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, TrySendError};
 use std::thread;
 
-use koblitz::Backend;
 use koblitz_chain::{Found, Index, NamedWallet, NodeOptions, Source, SourceOptions};
 use koblitz_chain::{Result, Summary, internals};
+use koblitz_gpu::{Hardware, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -51,6 +51,7 @@ pub struct Job {
 impl Job {
     #[new]
     fn new(
+        py: Python,
         wallets: Vec<Bound<Wallet>>,
         from_height: Option<i64>,
         to_height: Option<i64>,
@@ -64,8 +65,12 @@ impl Job {
         if threads.is_some_and(|threads| !(1..=Job::MAX_THREADS).contains(&threads)) {
             return Err(raise(format!("threads must be from 1 to {}", Job::MAX_THREADS)));
         }
-        let backend = backend.map(str::parse::<Backend>).transpose().map_err(raise)?;
-        let job = Job::new().backend(backend.unwrap_or_default());
+        let hardware: Hardware = backend.unwrap_or("auto").parse().map_err(raise)?;
+        let mut job = Job::new().backend(hardware.backend());
+        if let Hardware::Gpu(selection) = hardware {
+            let gpu = py.detach(|| Options::new().open(selection)).map_err(raise)?;
+            job = job.matcher(Arc::new(gpu));
+        }
         let job = from_height.into_iter().fold(job, Job::from_height);
         let job = to_height.into_iter().fold(job, Job::to_height);
         let job = threads.into_iter().fold(job, Job::threads);

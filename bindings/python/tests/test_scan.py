@@ -79,6 +79,35 @@ def test_arrow_ranges_nulls_and_compressed_tweaks(rows: Any, wallet: Wallet, ind
     assert koblitz.scan(rows.slice(0, 0), wallet).num_rows == 0
 
 
+def test_a_row_for_each_output(rows: Any, wallet: Wallet) -> None:
+    lists = ("outputs", "output_keys", "output_indexes", "output_values")
+    parts = [
+        row | {name: [row[name][at]] for name in lists}
+        for row in rows.to_pylist()
+        for at in range(len(row["outputs"]))
+    ]
+    split = pa.Table.from_pylist(parts, rows.schema)
+    for batch_rows in 1, 3, len(split):
+        assert koblitz.scan(split.to_reader(batch_rows), wallet).equals(koblitz.scan(rows, wallet))
+    by_vout = sorted(parts, key=lambda row: row["output_indexes"])
+    with pytest.raises(koblitz.Error, match="sort the table by height and then by txid"):
+        koblitz.scan(pa.Table.from_pylist(by_vout, rows.schema), wallet)
+
+
+def test_a_damaged_array_is_refused(rows: Any, wallet: Wallet) -> None:
+    offsets = pa.array([0, 1 << 20, 64], pa.int32()).buffers()[1]
+    txids = pa.Array.from_buffers(pa.binary(), 2, [None, offsets, pa.py_buffer(bytes(64))])
+    with pytest.raises(koblitz.Error, match="`txid`: the array is damaged"):
+        koblitz.scan(replace(rows.slice(0, 2), "txid", txids), wallet)
+
+
+def test_back_ends_have_the_command_lines_names(wallet: Wallet, index: Path) -> None:
+    for backend in "auto", "cpu", "portable":
+        assert koblitz.scan(index, wallet, backend=backend).num_rows == 37
+    with pytest.raises(koblitz.Error, match="one of auto, cpu, gpu"):
+        koblitz.scan(index, wallet, backend="abacus")
+
+
 def test_prefixes_give_candidates_and_a_warning(rows: Any, wallet: Wallet) -> None:
     with pytest.warns(koblitz.ScanWarning, match="33 rows had only output prefixes"):
         found = koblitz.scan(rows.select(["txid", "tweak_key", "outputs"]), wallet)

@@ -1,7 +1,7 @@
-"""Checks an Arrow stream's columns, and hands their buffers to the engine."""
+"""Checks an Arrow stream's columns, and hands them to the engine."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa  # type: ignore[import-untyped]
 from pyarrow import types
@@ -21,18 +21,7 @@ COLUMNS = {
 REQUIRED = ("txid", "tweak_key", "outputs")
 
 
-class Layout(NamedTuple):
-    """An array as `Array` in arrow.rs takes it."""
-
-    start: int
-    width: int
-    validity: Any
-    offsets: Any = None
-    data: Any = None
-    elements: Any = None
-
-
-def chunks(source: Any) -> Iterator[tuple[int, list[tuple[str, Layout]]]]:
+def chunks(source: Any) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
     """The number of rows and the columns of each record batch."""
     reader = source
     if not isinstance(source, pa.RecordBatchReader):
@@ -42,7 +31,7 @@ def chunks(source: Any) -> Iterator[tuple[int, list[tuple[str, Layout]]]]:
     for batch in reader:
         if not batch.schema.equals(schema):
             raise Error("Arrow data: a batch has other columns than its stream")
-        yield batch.num_rows, [(name, layout(batch[at], to)) for name, at, to in columns]
+        yield batch.num_rows, [(name, cast(batch[at], to)) for name, at, to in columns]
 
 
 def find(schema: Any, name: str) -> tuple[int, Any] | None:
@@ -91,14 +80,5 @@ def readable(given: Any, is_list: bool, is_binary: bool) -> Any:
     return pa.int64() if types.is_integer(given) else None
 
 
-def layout(array: Any, to: Any) -> Layout:
-    if array.type != to:
-        array = array.cast(to)
-    validity, second, *rest = array.buffers()
-    width = 8 if types.is_large_list(to) or types.is_large_binary(to) else 4
-    if types.is_list(to) or types.is_large_list(to):
-        elements = layout(array.values, to.value_type)
-        return Layout(array.offset, width, validity, offsets=second, elements=elements)
-    if types.is_binary(to) or types.is_large_binary(to):
-        return Layout(array.offset, width, validity, offsets=second, data=rest[0])
-    return Layout(array.offset, to.byte_width, validity, data=second)
+def cast(array: Any, to: Any) -> Any:
+    return array if array.type == to else array.cast(to)
