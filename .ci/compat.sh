@@ -34,6 +34,8 @@ enter_released_crate() {
     sed -i "s|env!(\"CARGO_BIN_EXE_koblitz\")|\"$INSTALLED\"|" tests/released/*.rs
     sed -i -e "s|Path::new(env!(\"CARGO_MANIFEST_DIR\")).join(\"../..\")|\"$1\".into()|" \
         -e 's/assert!(self.err.contains(part), .*/let _ = part;/' tests/released/support.rs
+    # A new index has today's format.
+    sed -i 's/"version 1"/"version "/' tests/released/index.rs
     cp "$ROOT/.ci/released_settings.rs" tests/released/settings.rs
     echo 'mod settings;' >>tests/released/main.rs
 }
