@@ -6,7 +6,8 @@ use crate::support::*;
 
 #[test]
 fn the_server_settings_in_the_released_manual_are_read() {
-    let (manual, scratch) = (text(regtest("../../docs/server.md")), Scratch::new());
+    let manual = text(regtest("../../docs/server.md"));
+    let scratch = Scratch::new();
     let blocks = manual.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap());
     let others = "network = 'signet'\nhost = 'h'\nbanner = 'b'\nthreads = 3\nbackend = 'portable'\n\
                   first_notification_ms = 7\n";

@@ -6,7 +6,8 @@ use koblitz::{Backend, Message, SecretKey, batch, ecdsa::HighS};
 fn work() {
     assert_eq!(Backend::best(), Backend::portable());
     assert_eq!(Backend::measure(Default::default)[0].0, Backend::portable());
-    let (backend, scanner) = (Backend::best(), Scanner::default());
+    let backend = Backend::best();
+    let scanner = Scanner::default();
     let keys: Vec<_> = (1..=40).map(|i| SecretKey::from_secret_bytes([i; 32]).unwrap()).collect();
     let points = batch::public_keys(backend, &keys);
 

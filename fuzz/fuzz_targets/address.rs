@@ -16,7 +16,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
     let [choice, payload @ ..] = data else { return };
     let prefix = ["sp", "tsp", "sprt", "bc"][usize::from(choice >> 6)];
-    let (hrp, version) = (Hrp::parse_unchecked(prefix), choice & 31);
+    let hrp = Hrp::parse_unchecked(prefix);
+    let version = choice & 31;
     let groups = payload.iter().copied().bytes_to_fes().with_checksum::<Bech32m>(&hrp);
     let text: String =
         groups.with_witness_version(version.try_into().unwrap_or(Fe32::Q)).chars().collect();

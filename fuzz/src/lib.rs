@@ -37,7 +37,8 @@ pub fn read_text(bytes: &[u8]) -> Option<Vec<(Hash256, [u8; 33])>> {
 /// Reads a block, or a list of transactions, with its spent outputs.
 pub fn read_pair(block: &[u8], spent: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
-    let (block_path, spent_path) = (folder.path().join("block"), folder.path().join("spent"));
+    let block_path = folder.path().join("block");
+    let spent_path = folder.path().join("spent");
     fs::write(&block_path, block).unwrap();
     fs::write(&spent_path, spent).unwrap();
     rows(SourceOptions::new().spent(spent_path).open(block_path));

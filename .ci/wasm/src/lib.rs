@@ -36,7 +36,8 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 extern "C" fn single() {
     let key = SecretKey::from_secret_bytes(take()).unwrap();
     let peer = PublicKey::from_slice(&take::<33>()).unwrap();
-    let (pair, digest) = (key.keypair(), take());
+    let pair = key.keypair();
+    let digest = take();
 
     let signature = ecdsa::sign_recoverable(Message::from_digest(digest), &key);
     assert!(signature.recover(digest) == Ok(pair.public_key()));

@@ -21,7 +21,10 @@ const ROUNDS: usize = 21;
 const FORGED: usize = 100;
 
 fn main() -> Result<(), Error> {
-    let (mut digests, mut keys, mut ecdsas, mut schnorrs) = (vec![], vec![], vec![], vec![]);
+    let mut digests = vec![];
+    let mut keys = vec![];
+    let mut ecdsas = vec![];
+    let mut schnorrs = vec![];
     for i in 0..ITEMS {
         let pair = Keypair::from_secret_bytes(sha256(&i.to_le_bytes()))?;
         let digest = sha256(&i.to_be_bytes());
@@ -78,7 +81,8 @@ fn race(
     rust: impl Fn() -> Result<Vec<Result<(), Error>>, Error>,
     c: impl Fn(&mut [Status; ITEMS]) -> Status,
 ) -> Result<(), Error> {
-    let (mut times, mut verdicts) = ([vec![], vec![]], [Status::Ok; ITEMS]);
+    let mut times = [vec![], vec![]];
+    let mut verdicts = [Status::Ok; ITEMS];
     for _ in 0..ROUNDS {
         let start = Instant::now();
         let results = rust()?;

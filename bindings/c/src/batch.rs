@@ -74,7 +74,8 @@ pub unsafe extern "C" fn koblitz_ecdsa_verify_batch(
 ) -> Status {
     // SAFETY: the crate's contract, which covers the pointers in the items.
     guard(|| unsafe {
-        let (backend, high_s) = (Backend::best(), high_s(flags));
+        let backend = Backend::best();
+        let high_s = high_s(flags);
         let parse = |items: &[EcdsaItem]| {
             let keys = items.iter().map(|item| many(item.public_key, item.public_key_size));
             let keys = batch::parse_public_keys(backend, &keys.collect::<Result<Vec<_>>>()?);

@@ -87,13 +87,15 @@ pub unsafe extern "C" fn koblitz_tweak(
 ) -> Status {
     // SAFETY: the crate's contract, which covers the pointers in the inputs.
     guard(|| unsafe {
-        let (out, inputs) = (Out::new(tweak, 33)?, many(inputs, input_count)?);
+        let out = Out::new(tweak, 33)?;
+        let inputs = many(inputs, input_count)?;
         let view = |bytes: &Bytes| many(bytes.data, bytes.size);
         let witnesses = (inputs.iter())
             .map(|input| many(input.witness, input.witness_count)?.iter().map(view).collect())
             .collect::<Result<Vec<Vec<_>>>>()?;
         let inputs = inputs.iter().zip(&witnesses).map(|(input, witness)| {
-            let (spent, script_sig) = (view(&input.spent_script)?, view(&input.script_sig)?);
+            let spent = view(&input.spent_script)?;
+            let script_sig = view(&input.script_sig)?;
             Ok(sp::Input::new(bytes(input.outpoint)?, spent, script_sig, witness))
         });
         let point = sp::tweak(&inputs.collect::<Result<Vec<_>>>()?).or(Err(Status::NoTweak))?;
@@ -119,7 +121,8 @@ pub unsafe extern "C" fn koblitz_scan(
         let tell =
             |payment_count, invalid_row| report.write(&[ScanReport { payment_count, invalid_row }]);
         tell(0, 0)?;
-        let (payments, rows) = (Out::new(payments, capacity)?, one(rows)?);
+        let payments = Out::new(payments, capacity)?;
+        let rows = one(rows)?;
         let wallets = many(wallets, wallet_count)?.iter().map(|&wallet| Ok(&one(wallet)?.0));
         let wallets = wallets.collect::<Result<Vec<_>>>()?;
         if wallets.is_empty() {

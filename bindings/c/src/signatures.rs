@@ -92,7 +92,8 @@ pub unsafe extern "C" fn koblitz_ecdsa_to_der(
 ) -> Status {
     // SAFETY: the crate's contract.
     guard(|| unsafe {
-        let (der, der_size) = (Out::new(der, 72)?, Out::new(der_size, 1)?);
+        let der = Out::new(der, 72)?;
+        let der_size = Out::new(der_size, 1)?;
         let encoded = ecdsa::Signature::from_compact(many(signature, 64)?)?.serialize_der();
         der.write(&encoded)?;
         der_size.write(&[encoded.len()])
@@ -112,7 +113,8 @@ pub unsafe extern "C" fn koblitz_schnorr_sign(
 ) -> Status {
     // SAFETY: the crate's contract.
     guard(|| unsafe {
-        let (message, aux_rand) = (many(message, message_size)?, one(aux_rand.cast())?);
+        let message = many(message, message_size)?;
+        let aux_rand = one(aux_rand.cast())?;
         let signed = schnorr::sign_with_aux_rand(message, &one(key)?.0, aux_rand);
         Out::new(signature, 64)?.write(signed.as_byte_array())
     })

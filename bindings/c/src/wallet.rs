@@ -57,7 +57,8 @@ pub unsafe extern "C" fn koblitz_wallet_from_descriptor(
 ) -> Status {
     // SAFETY: the crate's contract.
     guard(|| unsafe {
-        let (wallet, reason) = (Out::handle(wallet)?, Out::new(reason, reason_capacity)?);
+        let wallet = Out::handle(wallet)?;
+        let reason = Out::new(reason, reason_capacity)?;
         let parsed =
             WalletFile::parse(many(descriptor.cast(), descriptor_size)?).map_err(|error| {
                 let cause = error.to_string();

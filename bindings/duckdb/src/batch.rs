@@ -6,7 +6,7 @@ use crate::Result;
 
 /// Each row goes by a number of the caller's choosing.
 #[derive(Default)]
-pub struct Batch {
+pub struct CopiedRows {
     /// The two forms stay apart, since compressed tweaks are slower to scan.
     compressed: Numbered,
     raw: Numbered,
@@ -20,7 +20,7 @@ struct Numbered {
     ids: Vec<usize>,
 }
 
-impl Batch {
+impl CopiedRows {
     /// Adds a row. One with an invalid tweak matches nothing.
     pub fn push(
         &mut self,
@@ -76,7 +76,7 @@ mod tests {
         let secret = SecretKey::from_secret_bytes([7; 32]).unwrap();
         let point = secret.public_key();
         for tweak in [&point.serialize()[..], &Tweaks::raw(&point)] {
-            let mut batch = Batch::default();
+            let mut batch = CopiedRows::default();
             batch.push(0, tweak, [1].into_iter()).unwrap();
             let result = batch.find(&Broken, &ScanKeys::new(&secret, &point, &[]));
             assert_eq!(result.unwrap_err(), "the scan failed: the device is gone");

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use subtle::ConstantTimeEq;
 
-use crate::ffi::Chunk;
+use crate::ffi::DataChunk;
 
 /// Bytes that are compared in constant time. Only a hash under a random key picks their bucket.
 #[derive(Clone, Copy, Eq)]
@@ -28,7 +28,7 @@ pub type Members<T> = Vec<(usize, T)>;
 
 /// Each distinct key with its rows. `read` gives a row's key and item, or `None` to leave it out.
 pub fn group_rows<K: Copy + Eq + Hash, T>(
-    chunk: &Chunk,
+    chunk: &DataChunk,
     read: impl Fn(usize) -> Option<(K, T)>,
 ) -> Vec<(K, Members<T>)> {
     let mut groups: Vec<(K, Members<T>)> = Vec::new();

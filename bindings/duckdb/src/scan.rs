@@ -6,7 +6,7 @@ use koblitz_walletfile::WalletFile;
 
 use crate::engine::Engine;
 use crate::ffi::Type::{self, BigInt, Blob, Boolean, Integer, Varchar};
-use crate::ffi::{Blobs, Chunk, Integers, List, Lists, ScalarFunction, Values};
+use crate::ffi::{Blobs, DataChunk, Integers, List, Lists, ScalarFunction, Values};
 use crate::groups::{Secret, group_rows};
 use crate::{Result, points};
 
@@ -36,7 +36,7 @@ pub const FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction::new(c"koblitz_birth_height", &[&[Varchar]], BigInt, birth_height),
 ];
 
-fn birth_height(chunk: &Chunk) -> Result<Values> {
+fn birth_height(chunk: &DataChunk) -> Result<Values> {
     let files: Blobs = chunk.column(0)?;
     let mut heights = vec![None; chunk.len()];
     for (text, rows) in group_rows(chunk, |row| Some((Secret(files.get(row)?), ()))) {
@@ -46,7 +46,7 @@ fn birth_height(chunk: &Chunk) -> Result<Values> {
     Ok(Values::BigInts(heights))
 }
 
-fn matches(chunk: &Chunk) -> Result<Values> {
+fn matches(chunk: &DataChunk) -> Result<Values> {
     let outputs: Lists<Integers> = chunk.column(2)?;
     let mut results = vec![None; chunk.len()];
     let prefixes =
@@ -56,7 +56,7 @@ fn matches(chunk: &Chunk) -> Result<Values> {
     Ok(Values::Booleans(results))
 }
 
-fn scan(chunk: &Chunk) -> Result<Values> {
+fn scan(chunk: &DataChunk) -> Result<Values> {
     let outputs: Lists<Blobs> = chunk.column(2)?;
     let mut results = vec![None; chunk.len()];
     let key = |key: Option<&[u8]>| {
@@ -101,7 +101,7 @@ struct Outcome<'a, O> {
 
 /// Reports on every row that has no NULL argument.
 fn first_stage<O>(
-    chunk: &Chunk,
+    chunk: &DataChunk,
     outputs: impl Fn(usize) -> Option<Result<Vec<O>>>,
     form: fn(&[O]) -> Outputs,
     mut report: impl FnMut(Outcome<O>),
@@ -115,7 +115,8 @@ fn first_stage<O>(
         Some(((Secret(descriptors.get(row)?), labels, backend), (tweaks.get(row)?, outputs(row)?)))
     };
     for ((descriptor, labels, backend), rows) in group_rows(chunk, read) {
-        let (wallet, engine) = (&wallet(descriptor, labels)?, Engine::cpu_by_default(backend)?);
+        let wallet = &wallet(descriptor, labels)?;
+        let engine = Engine::cpu_by_default(backend)?;
         let parsed = points::parse(rows.iter().map(|&(_, (tweak, _))| tweak));
         let mut points = Vec::with_capacity(rows.len());
         let mut offsets = vec![0];

@@ -6,7 +6,7 @@ use koblitz::{Backend, Message, batch, schnorr};
 use crate::Result;
 use crate::engine::Engine;
 use crate::ffi::Type::{Blob, Boolean, Varchar};
-use crate::ffi::{Blobs, Booleans, Chunk, ScalarFunction, Values};
+use crate::ffi::{Blobs, Booleans, DataChunk, ScalarFunction, Values};
 use crate::groups::group_rows;
 
 pub const FUNCTIONS: &[ScalarFunction] = &[
@@ -36,7 +36,7 @@ struct Claim<'a> {
 }
 
 fn verify(
-    chunk: &Chunk,
+    chunk: &DataChunk,
     scheme: fn(&Engine, HighS, &[Claim]) -> Result<Vec<bool>>,
 ) -> Result<Values> {
     let (signatures, messages, keys): (Blobs, Blobs, Blobs) =
@@ -46,7 +46,9 @@ fn verify(
     let read = |row| {
         let accept = accept.map_or(Some(false), |accept| accept.get(row))?;
         let backend = backends.map_or(Some(&b"auto"[..]), |backends| backends.get(row))?;
-        let (signature, message, key) = (signatures.get(row)?, messages.get(row)?, keys.get(row)?);
+        let signature = signatures.get(row)?;
+        let message = messages.get(row)?;
+        let key = keys.get(row)?;
         Some(((accept, backend), Claim { signature, message, key }))
     };
     let mut results = vec![None; chunk.len()];

@@ -62,14 +62,17 @@ fn give_verdict(verdict: std::result::Result<(), Error>) -> Result {
 }
 
 pub fn sign_ecdsa() -> Result {
-    let (digest, key) = (digest()?, host::secret_key()?);
+    let digest = digest()?;
+    let key = host::secret_key()?;
     let sign = if host::flag() { ecdsa::sign_low_r } else { ecdsa::sign };
     give(sign(digest, &key).serialize_compact());
     Ok(())
 }
 
 pub fn verify_ecdsa() -> Result {
-    let (signature, digest, key) = (compact_signature()?, digest()?, host::public_key()?);
+    let signature = compact_signature()?;
+    let digest = digest()?;
+    let key = host::public_key()?;
     let policy = if host::flag() { HighS::Accept } else { HighS::Reject };
     give_verdict(ecdsa::verify_with_policy(&signature, digest, &key, policy))
 }
@@ -85,7 +88,8 @@ pub fn signature_from_der() -> Result {
 }
 
 pub fn sign_schnorr() -> Result {
-    let (message, pair) = (host::bytes(), host::secret_key()?.keypair());
+    let message = host::bytes();
+    let pair = host::secret_key()?.keypair();
     give(schnorr::sign_with_aux_rand(&message, &pair, &host::array("auxRand")?).as_byte_array());
     Ok(())
 }

@@ -73,7 +73,8 @@ fn raw_tweak([tag, coordinates @ ..]: &[u8; 65]) -> [u8; 64] {
 /// Reads a back end's name, the offsets and the tweaks, which all have 33 bytes or all have 65.
 fn with_rows(outputs: Outputs, work: impl FnOnce(&Scanner, &Rows) -> Result) -> Result {
     let scanner = Scanner::new(host::text()?.parse()?);
-    let (offsets, bytes) = (host::numbers(), host::bytes());
+    let offsets = host::numbers();
+    let bytes = host::bytes();
     let raw: Vec<_>;
     let tweaks = if bytes.len() == 33 * (offsets.len() - 1) {
         Tweaks::Compressed(bytes.as_chunks().0)

@@ -165,7 +165,8 @@ impl CoinJob {
         if let Some(fee) = max_fee {
             sweep = sweep.max_fee(large(fee, "max_fee")?);
         }
-        let (this, wallet) = (self.clone(), self.wallets[0].clone());
+        let this = self.clone();
+        let wallet = self.wallets[0].clone();
         let key = signer.map(|signer| signer.keys.spend_key(&wallet, signer.account));
         let key = key.transpose().map_err(raise_chain)?;
         let work = move |cancel: Cancel| {

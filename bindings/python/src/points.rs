@@ -60,7 +60,8 @@ pub fn public_key_add_tweak(public_key: &[u8], tweak: &[u8]) -> PyResult<[u8; 33
 /// The key times `tweak`, in constant time.
 #[pyfunction]
 pub fn public_key_mul_tweak(py: Python, public_key: &[u8], tweak: &[u8]) -> PyResult<[u8; 33]> {
-    let (key, tweak) = (point(public_key)?, scalar(tweak)?);
+    let key = point(public_key)?;
+    let tweak = scalar(tweak)?;
     Ok(py.detach(|| key.mul_tweak(&tweak)).map_err(raise)?.serialize())
 }
 

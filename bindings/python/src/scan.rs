@@ -60,7 +60,8 @@ impl Job {
     ) -> PyResult<Self> {
         type Job = koblitz_chain::Job;
         let height = |height: Option<i64>| height.map(|h| small(h, "a height")).transpose();
-        let (from_height, to_height) = (height(from_height)?, height(to_height)?);
+        let from_height = height(from_height)?;
+        let to_height = height(to_height)?;
         let threads = threads.map(|threads| usize::try_from(threads).unwrap_or(0));
         if threads.is_some_and(|threads| !(1..=Job::MAX_THREADS).contains(&threads)) {
             return Err(raise(format!("threads must be from 1 to {}", Job::MAX_THREADS)));
@@ -95,7 +96,8 @@ impl Job {
 
     /// The stream is read on the calling thread, since Python code may be behind it.
     fn scan_chunks<'py>(&self, chunks: &Bound<'py, PyAny>) -> PyResult<Outcome<'py>> {
-        let (py, caller) = (chunks.py(), thread::current());
+        let py = chunks.py();
+        let caller = thread::current();
         let (sender, receiver) = mpsc::sync_channel(1);
         let received = receiver.into_iter().inspect(move |_| caller.unpark()).map(Ok);
         let running = self.start(|| Ok(internals::source("Arrow data", received)))?;
@@ -127,7 +129,8 @@ pub fn source_options(spent: Option<PathBuf>, cookie: Option<PathBuf>) -> Source
 
 impl Job {
     fn start(&self, open: impl FnOnce() -> Result<Source> + Send + 'static) -> PyResult<Scan> {
-        let (job, wallets) = (self.job.clone(), self.wallets.clone());
+        let job = self.job.clone();
+        let wallets = self.wallets.clone();
         let running = Running::start(move |cancel| {
             let mut all = vec![];
             let summary = job.cancel(cancel).scan(&mut open()?, &wallets, |found, _| {

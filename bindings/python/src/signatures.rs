@@ -53,8 +53,8 @@ pub fn verify_ecdsa(
 ) -> PyResult<bool> {
     refuse_der(signature)?;
     verdict(py.detach(|| {
-        let (digest, key) =
-            (Message::from_digest_slice(digest)?, PublicKey::from_slice(public_key)?);
+        let digest = Message::from_digest_slice(digest)?;
+        let key = PublicKey::from_slice(public_key)?;
         let signature = ecdsa::Signature::from_compact(signature)?;
         ecdsa::verify_with_policy(&signature, digest, &key, policy(accept_high_s))
     }))
@@ -79,7 +79,9 @@ fn in_chunks(
     items: &Bound<PyAny>,
     verify: impl Fn(&[Item]) -> Vec<bool> + Sync,
 ) -> PyResult<Vec<bool>> {
-    let (py, mut items, mut verdicts) = (items.py(), items.try_iter()?, vec![]);
+    let py = items.py();
+    let mut items = items.try_iter()?;
+    let mut verdicts = vec![];
     loop {
         let chunk = items.by_ref().take(CHUNK).map(|item| item?.extract());
         let chunk: Vec<Item> = chunk.collect::<PyResult<_>>()?;

@@ -58,7 +58,8 @@ impl Wallet {
                 bytes => point(bytes)?,
             },
         };
-        let (scan, labels) = (scan.secret().clone(), label_list(labels)?);
+        let scan = scan.secret().clone();
+        let labels = label_list(labels)?;
         let wallet = py.detach(|| koblitz::silent_payments::Wallet::new(scan, spend, labels));
         Ok(Self(Arc::new(NamedWallet::new(name, wallet.map_err(raise)?))))
     }
@@ -139,7 +140,8 @@ impl Wallet {
 
     /// Rebuilds the wallet from JSON that has no secret spend key, whatever its file had.
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let (named, wallet) = (&self.0, self.0.wallet());
+        let named = &self.0;
+        let wallet = self.0.wallet();
         let rest = format!(
             r#"","spend_pub_key":"{}","labels":{:?},"address":"{}","birth_height":"{}"}}"#,
             wallet.keys().spend_key(),

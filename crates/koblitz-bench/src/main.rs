@@ -105,7 +105,8 @@ fn run(args: Args) -> Result<ExitCode> {
     }
     let old = args.compare.as_deref().map(report::read_records).transpose()?;
 
-    let (machine, mut out) = (Machine::describe(args.cpu, args.quick), io::stdout());
+    let machine = Machine::describe(args.cpu, args.quick);
+    let mut out = io::stdout();
     let is_table = !args.json && !args.markdown;
     if is_table {
         writeln!(out, "{machine}\n{}", table::LEGEND)?;

@@ -106,7 +106,8 @@ impl Job {
         }
 
         let read = self.read(Columns::All);
-        let (mut found, may_stop) = (None, !source.reader.is_table());
+        let mut found = None;
+        let may_stop = !source.reader.is_table();
         let sink = |result: Option<Explanation>, so_far| {
             progress(so_far);
             found = found.take().or(result);

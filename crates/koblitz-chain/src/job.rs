@@ -32,7 +32,9 @@ pub struct Job {
 
 impl Default for Job {
     fn default() -> Self {
-        let (threads, backend, cancel) = (all_cores(), Backend::best(), Cancel::new());
+        let threads = all_cores();
+        let backend = Backend::best();
+        let cancel = Cancel::new();
         Self { from: None, to: None, threads, backend, cancel, matcher: None }
     }
 }
@@ -100,7 +102,8 @@ impl Job {
             batch.tweaks().validate(self.backend).map_err(|error| engine_fault(unit, error))?;
             Ok(batch)
         };
-        let (request, read) = (self.request(UNIT_ROWS), self.read(Columns::All));
+        let request = self.request(UNIT_ROWS);
+        let read = self.read(Columns::All);
         self.run(source, request, read, validate, |batch, progress| each(&batch, progress))
     }
 

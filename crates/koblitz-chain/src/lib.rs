@@ -82,6 +82,7 @@ pub mod internals {
     #[cfg(feature = "remote")]
     pub use crate::remote::messages as blindbit;
     pub use crate::secret::hide_secrets;
+    #[cfg(any(test, feature = "made-up"))]
     pub use crate::source::made_up::{MadeUpTransaction, made_up_chain};
     pub use crate::text::{decode_text, printable};
     pub use crate::wallet::read_text;

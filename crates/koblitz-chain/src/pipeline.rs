@@ -109,9 +109,13 @@ pub(crate) fn ordered_until<I: Send, T: Send>(
     }
     thread::scope(|scope| {
         // Owned by this closure, so that leaving it in any way releases the waiting workers.
-        let (tickets, _stop) = (tickets, SetOnDrop(&stopped));
+        let tickets = tickets;
+        let _stop = SetOnDrop(&stopped);
         for spawned in 0..threads {
-            let (done, feed, step, stopped) = (done.clone(), &feed, &step, &stopped);
+            let done = done.clone();
+            let feed = &feed;
+            let step = &step;
+            let stopped = &stopped;
             let worker = thread::Builder::new().spawn_scoped(scope, move || {
                 while let Some((turn, item)) = feed.lock().ok().and_then(|mut f| f.take(stopped)) {
                     let _ = done.send((turn, catch_unwind(AssertUnwindSafe(|| step(item)))));
@@ -125,7 +129,8 @@ pub(crate) fn ordered_until<I: Send, T: Send>(
         }
         drop(done);
 
-        let (mut waiting, mut next) = (BTreeMap::new(), 0);
+        let mut waiting = BTreeMap::new();
+        let mut next = 0;
         for (turn, result) in results {
             waiting.insert(turn, result);
             while let Some(result) = waiting.remove(&next) {
@@ -178,7 +183,8 @@ mod tests {
     #[test]
     fn results_keep_their_order_and_workers_stay_within_the_window() {
         for threads in [1, 2, 16] {
-            let (taken, mut delivered) = (AtomicUsize::new(0), 0);
+            let taken = AtomicUsize::new(0);
+            let mut delivered = 0;
             let items = (0..2000).map(|_| Ok(taken.fetch_add(1, Ordering::SeqCst)));
             let work = |n: usize| {
                 if n.is_multiple_of(7) {

@@ -144,7 +144,9 @@ fn resolve(
     let mut found = vec![];
     for (nth, hits) in by_row().enumerate() {
         let row = fetched.as_ref().map_or(batch.row(hits[0].0), |fetched| fetched.row(nth));
-        let (txid, height, tweak) = (row.txid(), row.height(), row.tweak());
+        let txid = row.txid();
+        let height = row.height();
+        let tweak = row.tweak();
         let outputs: Option<Vec<_>> = row.outputs().map(Iterator::collect);
         let point = tweak_point(row).map_err(|error| unit.locate(hits[0].0, error))?;
         for &(_, wallet) in hits {
@@ -215,7 +217,8 @@ mod tests {
         batches: Vec<Batch>,
         wallets: &[NamedWallet],
     ) -> Result<(Vec<Found>, Summary)> {
-        let (mut source, mut all) = (Source::from_batches(batches.into_iter().map(Ok)), vec![]);
+        let mut source = Source::from_batches(batches.into_iter().map(Ok));
+        let mut all = vec![];
         let summary = job.scan(&mut source, wallets, |found, _| {
             all.extend_from_slice(found);
             Ok(())

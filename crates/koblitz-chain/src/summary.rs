@@ -79,7 +79,8 @@ impl Tally {
         total: Option<u64>,
         notes: Vec<String>,
     ) -> Self {
-        let (network, whole_blocks) = (reader.network(), heights.is_some());
+        let network = reader.network();
+        let whole_blocks = heights.is_some();
         Self {
             summary: Summary { network, heights, whole_blocks, notes, ..Summary::default() },
             progress: Progress { total, ..Progress::default() },

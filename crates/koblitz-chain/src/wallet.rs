@@ -175,7 +175,8 @@ pub fn read_text(file: impl Read) -> Result<Zeroizing<String>> {
 
 /// A pipe tells no size, and a buffer that grew in place would leave copies of the keys behind.
 fn read_bytes(mut file: impl Read) -> Result<Zeroizing<Vec<u8>>> {
-    let (mut bytes, mut len) = (Zeroizing::new(vec![0; 4096]), 0);
+    let mut bytes = Zeroizing::new(vec![0; 4096]);
+    let mut len = 0;
     loop {
         if len > MAX_FILE {
             return Err(Error::limit("a wallet file may have up to 16 MiB"));

@@ -71,7 +71,8 @@ pub fn find_coins(
     wallets: &[Arc<NamedWallet>],
     run: impl FnOnce(&CoinScan, &dyn Fn(Progress)) -> Result<Coins>,
 ) -> Result<Coins> {
-    let (started, bar) = (Instant::now(), Bar::new());
+    let started = Instant::now();
+    let bar = Bar::new();
     let accelerator = Accelerator::open(args.source.hardware(), &bar)?;
     // Without a state there is nothing to save, so a signal may end the process at once.
     let cancel = if args.state.is_some() { cancel_on_signal()? } else { Cancel::new() };

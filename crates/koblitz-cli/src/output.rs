@@ -152,7 +152,8 @@ impl Printer {
     }
 
     fn write_line(&mut self, cells: &[Cell]) -> fmt::Result {
-        let (out, is_table) = (&mut self.pending, self.format == Format::Table);
+        let out = &mut self.pending;
+        let is_table = self.format == Format::Table;
         let mut separator = String::new();
         for (&(_, width), cell) in self.columns.iter().zip(cells) {
             if is_table && width == 0 {

@@ -50,7 +50,8 @@ pub fn coverage(summary: &Summary) -> String {
     let Some(heights) = &summary.heights else {
         return if summary.rows == 0 { rows } else { format!("{rows} with no heights") };
     };
-    let (first, last) = (*heights.start(), *heights.end());
+    let first = *heights.start();
+    let last = *heights.end();
     let range = if first == last {
         format!("height {first}")
     } else {

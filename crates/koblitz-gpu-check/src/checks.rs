@@ -54,7 +54,8 @@ fn scan(gpu: &Gpu, wallets: &[&ScanKeys], rows: &Rows, count: usize) -> Outcome 
 }
 
 fn scan_sizes(gpu: &Gpu) -> Outcome {
-    let (wallets, mut table) = ([wallet(0, 1), wallet(1, 0), wallet(2, 3)], Table::new());
+    let wallets = [wallet(0, 1), wallet(1, 0), wallet(2, 3)];
+    let mut table = Table::new();
     // Even rows pay a wallet, after up to two other outputs. Some odd rows have none at all.
     for (row, tweak) in points("tweak", MOST).iter().enumerate() {
         let mut outputs = vec![bytes("output", row); row % 3];
@@ -70,7 +71,8 @@ fn scan_sizes(gpu: &Gpu) -> Outcome {
     scan(gpu, &[], &table.rows(3, true, true), 0)?;
 
     // A row with more outputs than a batch has room for.
-    let (tweak, mut table) = (secret("tweak", 0).public_key(), Table::new());
+    let tweak = secret("tweak", 0).public_key();
+    let mut table = Table::new();
     for len in [1, 9 * BATCH_ITEMS, 2] {
         table.push(&tweak, &[vec![[1; 32]; len], vec![payment(&wallets[0], &tweak, 1)]].concat());
     }
@@ -130,7 +132,8 @@ fn scan_labels(gpu: &Gpu) -> Outcome {
         );
     }
     // The difference from a label is no payment, though look-up finds the label's x.
-    let (tweak, label) = (secret("tweak", 0).public_key(), secret("label", 7).public_key());
+    let tweak = secret("tweak", 0).public_key();
+    let label = secret("label", 7).public_key();
     let mirror = ScanKeys::new(wallets[0].scan_key(), &wallets[0].spend_key(), &[label.negate()]);
     table.push(&tweak, &[payment(&mirror, &tweak, 1)]);
     for whole_keys in [false, true] {
@@ -141,7 +144,8 @@ fn scan_labels(gpu: &Gpu) -> Outcome {
 
 /// Keys made so that a sum in the kernels doubles or cancels.
 fn scan_exceptions(gpu: &Gpu) -> Outcome {
-    let (plain, tweak) = (wallet(0, 0), secret("tweak", 0).public_key());
+    let plain = wallet(0, 0);
+    let tweak = secret("tweak", 0).public_key();
     let found = Scanner::default().resolve(&plain, &tweak, &[payment(&plain, &tweak, 0)]);
     let offset = key_of(found[0].t_k).public_key();
     let output = plain.spend_key().combine(&offset)?;
@@ -157,8 +161,10 @@ fn scan_exceptions(gpu: &Gpu) -> Outcome {
 }
 
 fn scan_invalid(gpu: &Gpu) -> Outcome {
-    let (keys, mut table) = ([wallet(0, 1), wallet(1, 0)], Table::new());
-    let (wallets, generator) = (keys.each_ref(), key_of(Scalar::ONE).public_key());
+    let keys = [wallet(0, 1), wallet(1, 0)];
+    let mut table = Table::new();
+    let wallets = keys.each_ref();
+    let generator = key_of(Scalar::ONE).public_key();
     // The kernels multiply G in place of an invalid tweak, which must not make a match.
     (0..80).for_each(|_| table.push(&generator, &wallets.map(|w| payment(w, &generator, 0))));
     // p + 1, which is not below p although x = 1 is on the curve.
@@ -245,7 +251,8 @@ fn signature(r: Scalar, s: Scalar) -> Result<ecdsa::Signature, koblitz::Error> {
 
 fn ecdsa_edges(gpu: &Gpu) -> Outcome {
     let digest = bytes("digest", 0);
-    let (message, z) = (Message::from(digest), Scalar::from_be_bytes_reduced(digest));
+    let message = Message::from(digest);
+    let z = Scalar::from_be_bytes_reduced(digest);
     let x_of = |point: &PublicKey| point.x_only_public_key().0.to_byte_array();
     // The key under which (r, s) is valid with this nonce point.
     let forge = |nonce: PublicKey, s: Scalar| {
@@ -303,7 +310,8 @@ fn schnorr_sizes(gpu: &Gpu) -> Outcome {
 
 fn schnorr_edges(gpu: &Gpu) -> Outcome {
     let signer = key_of(Scalar::ONE).keypair();
-    let (key, message) = (signer.x_only_public_key().0, &b"edge"[..]);
+    let key = signer.x_only_public_key().0;
+    let message = &b"edge"[..];
     let good = schnorr::sign_no_aux_rand(message, &signer).to_byte_array();
     let ([r, s], []) = good.as_chunks::<32>() else { unreachable!("64 is twice 32") };
     let hashed = [r, &key.to_byte_array()[..], message].concat();

@@ -119,7 +119,8 @@ impl<'a> Recorder<'a> {
     pub fn run(path: Option<&'a Path>, steps: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         let started = Instant::now();
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let (system, architecture) = (std::env::consts::OS, std::env::consts::ARCH);
+        let system = std::env::consts::OS;
+        let architecture = std::env::consts::ARCH;
         let report = Report {
             koblitz_version: env!("CARGO_PKG_VERSION").into(),
             host: format!("{system}, {architecture}, {threads} threads of {}", Backend::best()),

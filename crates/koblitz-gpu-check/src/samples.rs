@@ -46,7 +46,8 @@ pub struct Table {
 impl Table {
     /// The first output belongs to no row, since offsets need not start at zero.
     pub fn new() -> Self {
-        let (keys, prefixes) = (vec![[0; 32]], vec![0]);
+        let keys = vec![[0; 32]];
+        let prefixes = vec![0];
         Self { compressed: vec![], raw: vec![], offsets: vec![1], keys, prefixes }
     }
 

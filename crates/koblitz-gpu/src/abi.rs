@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use koblitz::internals::kernel_data::DIGIT_WORDS;
+use koblitz::kernel_data::DIGIT_WORDS;
 
 /// The arguments that every kernel starts with: the items of the launch, the threads that it starts,
 /// where the columns begin, and how many items each has room for.

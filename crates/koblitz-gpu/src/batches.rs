@@ -16,9 +16,11 @@ pub fn split(
     max_weight: usize,
     weight: impl Fn(usize) -> usize,
 ) -> Vec<Run> {
-    let (mut runs, mut start) = (vec![], 0);
+    let mut runs = vec![];
+    let mut start = 0;
     while start < len {
-        let (mut end, mut total) = (start + 1, weight(start));
+        let mut end = start + 1;
+        let mut total = weight(start);
         while end < len.min(start + max_items) && total.saturating_add(weight(end)) <= max_weight {
             total += weight(end);
             end += 1;

@@ -88,7 +88,8 @@ impl Dispatcher {
         let mut loan = self.pool.borrow()?;
         let worker = loan.worker();
         let outcome = batch.on_device(worker);
-        let (device, deferred) = (worker.device, std::mem::take(&mut worker.deferred));
+        let device = worker.device;
+        let deferred = std::mem::take(&mut worker.deferred);
         let retired = self.pool.record(device, outcome.as_ref().err());
         drop(loan);
         match &outcome {

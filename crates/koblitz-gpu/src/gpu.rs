@@ -86,7 +86,8 @@ impl Matcher for Gpu {
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (api, count) = (self.devices()[0].api(), self.devices().len());
+        let api = self.devices()[0].api();
+        let count = self.devices().len();
         write!(f, "{api} ({count} device{})", if count == 1 { "" } else { "s" })
     }
 }

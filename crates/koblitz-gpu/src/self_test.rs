@@ -1,7 +1,7 @@
 //! What a device must get right before it is trusted. Every kernel runs, on public keys only.
 
 use koblitz::hash::sha256;
-use koblitz::internals::kernel_data::field_results;
+use koblitz::kernel_data::field_results;
 use koblitz::silent_payments::{Outputs, Rows, ScanKeys, Scanner, Tweaks};
 use koblitz::{Keypair, Message, Scalar};
 

@@ -1,6 +1,6 @@
 //! Signing. A faulty deterministic signature can reveal its key, so none leaves unverified.
 
-use koblitz::internals::kernel_data::even_secret;
+use koblitz::kernel_data::even_secret;
 use koblitz::{Backend, Keypair, Message, batch, ecdsa, schnorr};
 use zeroize::Zeroizing;
 
@@ -122,8 +122,10 @@ fn unverified<R: Request>(
     worker: &mut Worker,
     items: &[R],
 ) -> Result<Vec<R::Signature>, DeviceFault> {
-    let (control, cpu) = ([R::control()], worker.cpu);
-    let (all, count) = (|| items.iter().chain(&control), items.len() + 1);
+    let control = [R::control()];
+    let cpu = worker.cpu;
+    let all = || items.iter().chain(&control);
+    let count = items.len() + 1;
     let mut layout = Layout::default();
     let records = position(&layout.take(count * SIGN_WORDS));
     let mut free = layout.take(all().map(|item| messages::words(item.message())).sum());

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use koblitz::internals::kernel_data;
+use koblitz::kernel_data;
 
 use crate::abi;
 use crate::device::Api;

@@ -117,7 +117,8 @@ impl<C: Claim> Task for Claims<'_, C> {
 
 fn statuses<C: Claim>(worker: &mut Worker, items: &[C]) -> Result<Vec<u32>, DeviceFault> {
     let controls = C::controls();
-    let (all, count) = (|| items.iter().chain(&controls), items.len() + controls.len());
+    let all = || items.iter().chain(&controls);
+    let count = items.len() + controls.len();
     let mut layout = Layout::default();
     let records = position(&layout.take(count * VERIFY_WORDS));
     let mut free = layout.take(all().map(|item| messages::words(item.message())).sum());

@@ -41,7 +41,8 @@ fn bip352_vectors() {
         serde_json::from_str(&vectors("bip352/send_and_receive_test_vectors.json")).unwrap();
     let mut counts = [0, 0];
     for case in list(&cases).iter().flat_map(|case| list(&case["receiving"])) {
-        let (given, expected) = (&case["given"], &case["expected"]);
+        let given = &case["given"];
+        let expected = &case["expected"];
         if !expected["tweak"].is_string() {
             continue;
         }
@@ -50,7 +51,8 @@ fn bip352_vectors() {
         let spend = key("spend_priv_key").public_key();
         let wallet = Wallet::new(key("scan_priv_key"), spend, labels).unwrap();
         let outputs: Vec<_> = list(&given["outputs"]).iter().map(field).collect();
-        let (tweaks, offsets) = ([field(&expected["tweak"])], [0, outputs.len() as u32]);
+        let tweaks = [field(&expected["tweak"])];
+        let offsets = [0, outputs.len() as u32];
         let rows = Rows::new(Tweaks::Compressed(&tweaks), &offsets, Outputs::Keys(&outputs));
 
         let pays = expected["outputs"].as_array().is_none_or(|outputs| !outputs.is_empty());
@@ -64,10 +66,12 @@ fn bip352_vectors() {
 #[test]
 #[ignore = "needs OpenCL and outside data"]
 fn bip340_vectors() {
-    let (text, mut counts) = (vectors("bip340/test-vectors.csv"), [0, 0]);
+    let text = vectors("bip340/test-vectors.csv");
+    let mut counts = [0, 0];
     for line in text.lines().skip(1) {
         let cells: Vec<_> = line.split(',').collect();
-        let (message, valid) = (hex::decode(cells[4]).unwrap(), cells[6] == "TRUE");
+        let message = hex::decode(cells[4]).unwrap();
+        let valid = cells[6] == "TRUE";
         let signature = schnorr::Signature::from_byte_array(bytes(cells[5]));
         if !cells[1].is_empty() {
             let pair = Keypair::from_secret_bytes(bytes(cells[1])).unwrap();
@@ -126,10 +130,11 @@ fn a_missing_back_end_is_an_error_and_the_verifier_still_works() {
         assert!(error.to_string().contains(&format!("{selection} is not available: ")), "{error}");
     }
 
-    let (verifier, pair) =
-        (Options::new().verifier(), Keypair::from_secret_bytes([1; 32]).unwrap());
+    let verifier = Options::new().verifier();
+    let pair = Keypair::from_secret_bytes([1; 32]).unwrap();
     assert_eq!(verifier.devices().is_empty(), !has_gpu);
-    let (signature, key) = (schnorr::sign_no_aux_rand(b"a", &pair), pair.x_only_public_key().0);
+    let signature = schnorr::sign_no_aux_rand(b"a", &pair);
+    let key = pair.x_only_public_key().0;
     let verdicts = verifier.verify_schnorr(&[(signature, b"a", key), (signature, b"b", key)]);
     assert!(verdicts.iter().map(Result::is_ok).eq([true, false]));
     let signature = ecdsa::sign([1; 32], &pair.secret_key());

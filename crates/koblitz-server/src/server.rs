@@ -96,7 +96,8 @@ impl Server {
         let electrum = Arc::new(electrum::Service::new(state.clone(), upstream));
         for (sockets, identity) in [(tcp_sockets, None), (tls_sockets, identity.clone())] {
             for socket in sockets {
-                let (service, identity) = (electrum.clone(), identity.clone());
+                let service = electrum.clone();
+                let identity = identity.clone();
                 listeners.spawn(listen(socket, state.stopping.clone(), move |stream, peer| {
                     electrum::serve(stream, peer, identity.clone(), service.clone())
                 }));
@@ -105,7 +106,8 @@ impl Server {
         let light = Arc::new(blindbit::Service::new(state.clone(), threads));
         for (sockets, protocol, identity) in light_sockets {
             for socket in sockets {
-                let (service, identity) = (light.clone(), identity.clone());
+                let service = light.clone();
+                let identity = identity.clone();
                 listeners.spawn(listen(socket, state.stopping.clone(), move |stream, peer| {
                     blindbit::serve(stream, peer, protocol, identity.clone(), service.clone())
                 }));

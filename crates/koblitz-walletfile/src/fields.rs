@@ -163,7 +163,8 @@ fn toml(text: &str) -> Result<Vec<Field<'_>>> {
 /// The parser limits the depth.
 fn add_toml<'a>(text: &'a str, table: &DeTable, level: Level, all: &mut Vec<Field<'a>>) {
     for (name, value) in table {
-        let (name, mut is_section) = (name.get_ref(), false);
+        let name = name.get_ref();
+        let mut is_section = false;
         if let DeValue::Table(table) = value.get_ref() {
             is_section = level.within(name) == Level::Section;
             add_toml(text, table, level.within(name), all);

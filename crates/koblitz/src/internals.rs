@@ -1,8 +1,5 @@
 //! Private arithmetic, opened to our own benchmarks. Nothing here is stable.
 
-#[path = "kernel_data.rs"]
-pub mod kernel_data;
-
 use alloc::vec::Vec;
 use core::hint::black_box;
 
@@ -12,7 +9,7 @@ use crate::arith::curve::Xy;
 use crate::arith::eisenstein::Digit;
 use crate::arith::ladder::{Horner, Round};
 use crate::arith::table::Table;
-use crate::backend::Job;
+use crate::backend::LaneWork;
 use crate::backend::kernel::Kernel;
 use crate::backend::lanes::{Field, Word};
 use crate::silent_payments::scan::{find, stage};
@@ -37,14 +34,15 @@ pub fn find_in_stages(
 pub fn ladder_round(backend: Backend, mark: fn()) {
     struct Marked(fn());
 
-    impl Job for Marked {
+    impl LaneWork for Marked {
         type Output = ();
 
         #[inline(always)]
         fn run<F: Field>(self) {
             let zero = F::Word::splat(0);
             let mut sum = Horner { point: Xy::<F>::generator().with_unit_z(), is_empty: zero };
-            let (table, digit) = (Table::blank(), Digit(zero));
+            let table = Table::blank();
+            let digit = Digit(zero);
             let (sum, table, digit) = black_box((&mut sum, &table, &digit));
             self.0();
             Round::run(sum, &mut (), table, digit);

@@ -100,6 +100,7 @@ pub fn even_secret(keypair: &Keypair) -> SecretKey {
 
 /// The product, the first's square, the sum, the difference and eight times the first, modulo p.
 pub fn field_results(a: &[u8; 32], b: &[u8; 32]) -> [[u8; 32]; 5] {
-    let (a, b) = (Fe::from_bytes_reduced(a), Fe::from_bytes_reduced(b));
+    let a = Fe::from_bytes_reduced(a);
+    let b = Fe::from_bytes_reduced(b);
     [a * b, a.square(), a + b, a - b, a * Fe::from_u64(8)].map(Fe::to_bytes)
 }

@@ -66,6 +66,9 @@ pub mod hazmat;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+#[cfg(feature = "kernel-data")]
+#[doc(hidden)]
+pub mod kernel_data;
 pub mod musig;
 pub mod schnorr;
 pub mod silent_payments;

@@ -64,9 +64,11 @@ mod tests {
         let mut backends: Vec<_> = Backend::available().collect();
         // On this clock later back ends are quicker, but only in the third turn.
         // In the fourth it stands still.
-        let (mut now, mut readings) = (Duration::ZERO, 0);
+        let mut now = Duration::ZERO;
+        let mut readings = 0;
         let times = Backend::measure(|| {
-            let (turn, place) = (readings / 2 / backends.len(), readings / 2 % backends.len());
+            let turn = readings / 2 / backends.len();
+            let place = readings / 2 % backends.len();
             let micros = if turn == 2 {
                 20 - place
             } else if turn == 3 {

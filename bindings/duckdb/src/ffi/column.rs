@@ -11,13 +11,13 @@ use super::types::{id, type_of};
 use crate::Result;
 
 /// Rows that DuckDB lends us for one call.
-pub struct Chunk {
+pub struct DataChunk {
     handle: Handle,
     len: usize,
     columns: usize,
 }
 
-impl Chunk {
+impl DataChunk {
     /// # Safety
     /// `handle` must be a chunk of flat vectors that outlives the result and does not change.
     pub(super) unsafe fn new(handle: Handle) -> Self {
@@ -60,7 +60,7 @@ pub struct Vector<'a> {
     data: *const c_void,
     /// One bit a row, or null if no row is NULL.
     validity: *const u64,
-    chunk: PhantomData<&'a Chunk>,
+    chunk: PhantomData<&'a DataChunk>,
 }
 
 impl<'a> Vector<'a> {
@@ -70,7 +70,8 @@ impl<'a> Vector<'a> {
         // SAFETY: the vector is live.
         unsafe {
             let type_id = api::get_type_id(type_of(handle).get());
-            let (data, validity) = (api::vector_get_data(handle), api::vector_get_validity(handle));
+            let data = api::vector_get_data(handle);
+            let validity = api::vector_get_validity(handle);
             Self { handle, type_id, len, data, validity, chunk: PhantomData }
         }
     }

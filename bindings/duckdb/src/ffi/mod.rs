@@ -15,10 +15,10 @@ mod values;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use column::{Blobs, Booleans, Chunk, Integers, List, Lists};
+pub use column::{Blobs, Booleans, DataChunk, Integers, List, Lists};
 pub use parameter::{Parameter, Parameters};
 pub use scalar::ScalarFunction;
-pub use table::{Plan, Run, TableFunction, Worker};
+pub use table::{BoundQuery, Run, TableFunction, Worker};
 pub use types::Type;
 pub use values::Values;
 

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use super::api::{self, Handle, Owned};
-use super::{Chunk, Type, Values, guard};
+use super::{DataChunk, Type, Values, guard};
 use crate::Result;
 
 pub struct ScalarFunction {
@@ -12,7 +12,7 @@ pub struct ScalarFunction {
     overloads: &'static [&'static [Type]],
     result: Type,
     volatile: bool,
-    run: fn(&Chunk) -> Result<Values>,
+    run: fn(&DataChunk) -> Result<Values>,
 }
 
 impl ScalarFunction {
@@ -20,7 +20,7 @@ impl ScalarFunction {
         name: &'static CStr,
         overloads: &'static [&'static [Type]],
         result: Type,
-        run: fn(&Chunk) -> Result<Values>,
+        run: fn(&DataChunk) -> Result<Values>,
     ) -> Self {
         Self { name, overloads, result, volatile: false, run }
     }
@@ -59,7 +59,7 @@ impl ScalarFunction {
         super::load::check_registered(self.name, registered)
     }
 
-    fn evaluate(&self, chunk: &Chunk) -> Result<Values> {
+    fn evaluate(&self, chunk: &DataChunk) -> Result<Values> {
         let values = (self.run)(chunk);
         let values = values.map_err(|error| format!("{}: {error}", self.name.to_string_lossy()))?;
         assert!(values.fits(self.result, chunk.len()));
@@ -72,7 +72,7 @@ unsafe extern "C-unwind" fn call(info: Handle, input: Handle, output: Handle) {
     // the result type with room for as many rows, which `evaluate` checks the values against.
     unsafe {
         let function = &*api::scalar_function_get_extra_info(info).cast::<ScalarFunction>();
-        match guard(|| function.evaluate(&Chunk::new(input))) {
+        match guard(|| function.evaluate(&DataChunk::new(input))) {
             Ok(values) => values.write(output),
             Err(message) => api::scalar_function_set_error(info, message.as_ptr()),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::api::{self, Handle, Owned};
 use super::types::type_of;
 use super::values::all_fit;
-use super::{Chunk, Parameters, Type, Values, guard};
+use super::{DataChunk, Parameters, Type, Values, guard};
 use crate::Result;
 
 /// The rows that fit into an output chunk.
@@ -20,11 +20,11 @@ pub struct TableFunction {
     /// How many of the table's columns are read.
     pub input_columns: u64,
     pub result: &'static [(&'static CStr, Type)],
-    pub bind: fn(&Parameters) -> Result<Arc<dyn Plan>>,
+    pub bind: fn(&Parameters) -> Result<Arc<dyn BoundQuery>>,
 }
 
 /// A bound call. A prepared statement may run it many times.
-pub trait Plan: Send + Sync {
+pub trait BoundQuery: Send + Sync {
     fn start(self: Arc<Self>) -> Arc<dyn Run>;
 }
 
@@ -36,7 +36,7 @@ pub trait Run: Send + Sync {
 /// One thread's part of an execution.
 pub trait Worker: Send {
     /// Takes rows in. It may put off their work until [`flush`](Self::flush).
-    fn push(&mut self, rows: &Chunk) -> Result<()>;
+    fn push(&mut self, rows: &DataChunk) -> Result<()>;
     fn flush(&mut self) -> Result<()>;
     /// The number of result rows that are waiting.
     fn ready(&self) -> usize;
@@ -56,7 +56,7 @@ struct Step {
     has_more: bool,
 }
 
-type Bound = std::result::Result<Arc<dyn Plan>, CString>;
+type Bound = std::result::Result<Arc<dyn BoundQuery>, CString>;
 
 #[derive(Default)]
 struct Local {
@@ -162,7 +162,7 @@ unsafe extern "C-unwind" fn step(info: Handle, step: Handle) {
             let worker = local.worker.get_or_insert_with(|| run.clone().worker());
             if let Some(copy) = &copy {
                 let copy = copy.as_ref().ok_or("the table has a column of an unsupported type")?;
-                worker.push(&Chunk::new(copy.get()))?;
+                worker.push(&DataChunk::new(copy.get()))?;
             }
             if !step.may_defer {
                 worker.flush()?;
@@ -193,8 +193,8 @@ unsafe fn flatten(input: Handle, columns: u64) -> Option<Owned> {
     // SAFETY: the copy has the same types as the input and room for a chunk's rows. The selection
     // is filled before it is used.
     unsafe {
-        let (rows, columns) =
-            (api::data_chunk_get_size(input), api::data_chunk_get_column_count(input).min(columns));
+        let rows = api::data_chunk_get_size(input);
+        let columns = api::data_chunk_get_column_count(input).min(columns);
         let owned: Vec<_> =
             (0..columns).map(|index| type_of(api::data_chunk_get_vector(input, index))).collect();
         let mut types: Vec<_> = owned.iter().map(Owned::get).collect();

@@ -120,7 +120,8 @@ unsafe fn write_strings<T: AsRef<[u8]>>(vector: Handle, values: &[Option<T>]) {
     // SAFETY: the caller's. DuckDB copies the bytes.
     unsafe {
         write_rows(vector, values, |row, value| {
-            let (data, len) = (value.as_ref().as_ptr().cast(), value.as_ref().len() as u64);
+            let data = value.as_ref().as_ptr().cast();
+            let len = value.as_ref().len() as u64;
             api::vector_assign_string_element_len(vector, row as u64, data, len);
         });
     }

@@ -3,11 +3,11 @@
 use koblitz::{Backend, PublicKey, SecretKey, batch};
 use zeroize::Zeroizing;
 
-use crate::ffi::{Blobs, Chunk, List, Lists, Values};
+use crate::ffi::{Blobs, DataChunk, List, Lists, Values};
 use crate::{Result, points};
 
 /// The valid scalars of a column, and their rows.
-fn secret_keys(chunk: &Chunk, column: usize) -> Result<(Vec<usize>, Vec<SecretKey>)> {
+fn secret_keys(chunk: &DataChunk, column: usize) -> Result<(Vec<usize>, Vec<SecretKey>)> {
     let scalars: Blobs = chunk.column(column)?;
     // Growing would leave copies behind.
     let mut keys = (Vec::new(), Vec::with_capacity(chunk.len()));
@@ -17,19 +17,19 @@ fn secret_keys(chunk: &Chunk, column: usize) -> Result<(Vec<usize>, Vec<SecretKe
 }
 
 /// A column that is NULL but for these rows.
-fn scatter(chunk: &Chunk, points: impl Iterator<Item = (usize, [u8; 33])>) -> Values {
+fn scatter(chunk: &DataChunk, points: impl Iterator<Item = (usize, [u8; 33])>) -> Values {
     let mut column = Zeroizing::new(vec![None; chunk.len()]);
     points.for_each(|(row, point)| column[row] = Some(point));
     Values::blobs(column.iter().map(Option::as_ref))
 }
 
-pub fn create(chunk: &Chunk) -> Result<Values> {
+pub fn create(chunk: &DataChunk) -> Result<Values> {
     let (rows, keys) = secret_keys(chunk, 0)?;
     let points = batch::public_keys(Backend::best(), &keys);
     Ok(scatter(chunk, rows.into_iter().zip(points.iter().map(PublicKey::serialize))))
 }
 
-pub fn multiply(chunk: &Chunk) -> Result<Values> {
+pub fn multiply(chunk: &DataChunk) -> Result<Values> {
     let (encodings, (rows, keys)): (Blobs, _) = (chunk.column(0)?, secret_keys(chunk, 1)?);
     let points = points::parse_compressed(rows.iter().map(|&row| encodings.get(row)));
     let (rows, items): (Vec<_>, Vec<_>) = (rows.into_iter().zip(points).zip(&keys))
@@ -46,7 +46,7 @@ fn compress(coordinates: &[u8; 64]) -> [u8; 33] {
     point
 }
 
-pub fn combine(chunk: &Chunk) -> Result<Values> {
+pub fn combine(chunk: &DataChunk) -> Result<Values> {
     let lists: Lists<Blobs> = chunk.column(0)?;
     let lists: Vec<_> = chunk.rows().map(|row| lists.get(row)).collect();
     let points = points::parse_compressed(lists.iter().flatten().copied().flat_map(List::iter));

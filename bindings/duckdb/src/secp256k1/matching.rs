@@ -3,8 +3,8 @@
 use koblitz::silent_payments::{ScanKeys, Scanner, Tweaks};
 use koblitz::{Backend, SecretKey, batch};
 
-use crate::batch::Batch;
-use crate::ffi::{Blobs, Chunk, Integers, List, Lists, Values};
+use crate::batch::CopiedRows;
+use crate::ffi::{Blobs, DataChunk, Integers, List, Lists, Values};
 use crate::groups::{Secret, group_rows};
 use crate::{Result, points};
 
@@ -13,7 +13,7 @@ fn is_listed(outputs: List<Integers>, compressed: &[u8]) -> bool {
     outputs.iter().flatten().any(|output| Some(output) == prefix)
 }
 
-pub fn key_match(chunk: &Chunk) -> Result<Values> {
+pub fn key_match(chunk: &DataChunk) -> Result<Values> {
     let (outputs, keys): (Lists<Integers>, Blobs) = (chunk.column(0)?, chunk.column(1)?);
     let labels: Lists<Blobs> = chunk.column(2)?;
     let read = |row| {
@@ -46,16 +46,18 @@ pub fn key_match(chunk: &Chunk) -> Result<Values> {
     Ok(Values::Booleans(results))
 }
 
-pub fn scan(chunk: &Chunk) -> Result<Values> {
+pub fn scan(chunk: &DataChunk) -> Result<Values> {
     let outputs: Lists<Integers> = chunk.column(0)?;
     let (keys, labels): (Lists<Blobs>, Lists<Blobs>) = (chunk.column(1)?, chunk.column(2)?);
     let read = |row| {
         let mut keys = keys.get(row).filter(|keys| keys.len() == 3)?.iter();
-        let (scan, spend, tweak) = (keys.next()??, keys.next()??, keys.next()??);
+        let scan = keys.next()??;
+        let spend = keys.next()??;
+        let tweak = keys.next()??;
         Some(((Secret(scan), spend, labels.get(row)?), (tweak, outputs.get(row)?)))
     };
     let mut results = vec![None; chunk.len()];
-    let mut batch = Batch::default();
+    let mut batch = CopiedRows::default();
     for ((scan, spend, labels), rows) in group_rows(chunk, read) {
         let Some(keys) = prepare(scan, spend, labels) else { continue };
         let tweaks = points::parse(rows.iter().map(|&(_, (tweak, _))| tweak));

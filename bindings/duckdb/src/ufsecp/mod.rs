@@ -9,7 +9,7 @@ use std::ffi::CStr;
 use crate::Result;
 use crate::engine::Engine;
 use crate::ffi::Type::{self, BigInt, Blob, Double, Integer, Varchar};
-use crate::ffi::{Blobs, Chunk, ScalarFunction, TableFunction, Values};
+use crate::ffi::{Blobs, DataChunk, ScalarFunction, TableFunction, Values};
 use plan::{BACKEND, BATCH_SIZE, TOTAL_ROWS};
 
 pub const SCANS: &[TableFunction] = &[
@@ -34,18 +34,18 @@ pub const FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction::new(c"ufsecp_progress", &[&[Blob]], Double, progress).volatile(),
 ];
 
-fn backend(chunk: &Chunk) -> Result<Values> {
+fn backend(chunk: &DataChunk) -> Result<Values> {
     Ok(Values::Texts(vec![Some(Engine::gpu_by_default(b"auto")?.describe()); chunk.len()]))
 }
 
 /// Our tables are compiled in, so there is nothing to cache.
-fn echo(chunk: &Chunk) -> Result<Values> {
+fn echo(chunk: &DataChunk) -> Result<Values> {
     let paths: Blobs = chunk.column(0)?;
     let path = |row| Some(String::from_utf8_lossy(paths.get(row)?).into_owned());
     Ok(Values::Texts(chunk.rows().map(path).collect()))
 }
 
-fn progress(chunk: &Chunk) -> Result<Values> {
+fn progress(chunk: &DataChunk) -> Result<Values> {
     let keys: Blobs = chunk.column(0)?;
     let percent =
         |row| Some(progress::percent(progress::ScanId::of(keys.get(row)?)).unwrap_or(-1.0));

@@ -20,7 +20,7 @@ pub const TOTAL_ROWS: &CStr = c"total_rows";
 const DEFAULT_BATCH_SIZE: i64 = 300_000;
 const MAX_BATCH_SIZE: i64 = 10_000_000;
 
-pub struct Plan {
+pub struct ScanQuery {
     /// `None` for a spend key off the curve, which upstream answers with no rows and no error.
     pub keys: Option<ScanKeys>,
     pub engine: Engine,
@@ -30,7 +30,7 @@ pub struct Plan {
     total_rows: u64,
 }
 
-pub fn bind(parameters: &Parameters) -> Result<Arc<dyn ffi::Plan>> {
+pub fn bind(parameters: &Parameters) -> Result<Arc<dyn ffi::BoundQuery>> {
     let [scan, spend, Parameter::List(labels)] = &parameters.positional[..] else {
         return Err("label_keys is NULL: pass CAST([] AS BLOB[]) for no labels".into());
     };
@@ -57,7 +57,7 @@ pub fn bind(parameters: &Parameters) -> Result<Arc<dyn ffi::Plan>> {
         Parameter::Text(name) => Engine::gpu_by_default(name.as_bytes())?,
         _ => Engine::gpu_by_default(b"auto")?,
     };
-    Ok(Arc::new(Plan {
+    Ok(Arc::new(ScanQuery {
         keys: points::parse([spend])[0].map(|spend| ScanKeys::new(&secret, &spend, &labels)),
         // A larger batch would be no faster, and would delay cancellation.
         batch_rows: engine.matcher().batch_rows().min(batch_size as usize),
@@ -76,7 +76,7 @@ fn sized<'a>(parameter: &'a Parameter, name: &str, size: usize) -> Result<&'a [u
     Err(format!("{name} must be exactly {size} bytes, got {seen}"))
 }
 
-impl ffi::Plan for Plan {
+impl ffi::BoundQuery for ScanQuery {
     fn start(self: Arc<Self>) -> Arc<dyn ffi::Run> {
         Arc::new(Scan { progress: Progress::new(self.id, self.total_rows), plan: self })
     }

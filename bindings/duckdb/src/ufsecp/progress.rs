@@ -84,7 +84,8 @@ mod tests {
     #[test]
     fn counts_finished_rows_of_each_scan_once_and_stays_under_100() {
         let id = ScanId::of(b"key");
-        let (long, short) = (Progress::new(id, 900), Progress::new(id, 0));
+        let long = Progress::new(id, 900);
+        let short = Progress::new(id, 0);
         assert_eq!(percent(id), None);
 
         let threads = [Reporter::new(&long), Reporter::new(&long)];

@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
-use super::plan::Plan;
+use super::plan::ScanQuery;
 use super::progress::{Progress, Reporter};
 use crate::Result;
-use crate::batch::Batch;
-use crate::ffi::{self, Blobs, Chunk, Integers, Lists, Values};
+use crate::batch::CopiedRows;
+use crate::ffi::{self, Blobs, DataChunk, Integers, Lists, Values};
 
 pub struct Scan {
-    pub plan: Arc<Plan>,
+    pub plan: Arc<ScanQuery>,
     pub progress: Arc<Progress>,
 }
 
@@ -21,7 +21,7 @@ impl ffi::Run for Scan {
             plan: self.plan.clone(),
             progress: Reporter::new(&self.progress),
             received: 0,
-            batch: Batch::default(),
+            batch: CopiedRows::default(),
             waiting: Vec::new(),
             bytes: Vec::new(),
             matches: VecDeque::new(),
@@ -30,11 +30,11 @@ impl ffi::Run for Scan {
 }
 
 struct Worker {
-    plan: Arc<Plan>,
+    plan: Arc<ScanQuery>,
     progress: Reporter,
     /// The rows since the last flush, skipped ones included.
     received: usize,
-    batch: Batch,
+    batch: CopiedRows,
     /// What is needed to return each row of the batch.
     waiting: Vec<Waiting>,
     bytes: Vec<u8>,
@@ -54,7 +54,7 @@ struct Match {
 }
 
 impl ffi::Worker for Worker {
-    fn push(&mut self, chunk: &Chunk) -> Result<()> {
+    fn push(&mut self, chunk: &DataChunk) -> Result<()> {
         let explain =
             |error| format!("the table must be (txid, height, tweak, outputs), but {error}");
         let (txids, heights, tweaks, outputs) = columns(chunk).map_err(explain)?;
@@ -81,13 +81,14 @@ impl ffi::Worker for Worker {
         let hits = match &self.plan.keys {
             Some(keys) => self.batch.find(self.plan.engine.matcher(), keys)?,
             None => {
-                self.batch = Batch::default();
+                self.batch = CopiedRows::default();
                 Vec::new()
             }
         };
         for index in hits {
             let Waiting { height, bounds: [start, middle, end] } = self.waiting[index];
-            let (txid, tweak) = (&self.bytes[start..middle], &self.bytes[middle..end]);
+            let txid = &self.bytes[start..middle];
+            let tweak = &self.bytes[middle..end];
             self.matches.push_back(Match { txid: txid.into(), height, tweak: tweak.into() });
         }
         self.waiting.clear();
@@ -110,6 +111,8 @@ impl ffi::Worker for Worker {
     }
 }
 
-fn columns(chunk: &Chunk) -> Result<(Blobs<'_>, Integers<'_>, Blobs<'_>, Lists<'_, Integers<'_>>)> {
+fn columns(
+    chunk: &DataChunk,
+) -> Result<(Blobs<'_>, Integers<'_>, Blobs<'_>, Lists<'_, Integers<'_>>)> {
     Ok((chunk.column(0)?, chunk.column(1)?, chunk.column(2)?, chunk.column(3)?))
 }

@@ -240,7 +240,8 @@ pub extern "C" fn secp256k1_musig_nonce_gen_counter(
         need!(ctx, keypair);
         let rand = concat(&[&nonrepeating_cnt.to_be_bytes(), &[0; 24]]);
         let (secret, public) = keypair.get()?.halves();
-        let (seckey, pubkey) = (In::new(secret), In::new(&public));
+        let seckey = In::new(secret);
+        let pubkey = In::new(&public);
         let inputs = Inputs { seckey, pubkey, msg32, keyagg_cache, extra_input32 };
         generate(ctx, secnonce, pubnonce, In::new(&rand), inputs)
     })

@@ -63,11 +63,13 @@ impl<'a> Cursor<'a> {
         let version = self.take(4);
         let has_witnesses = self.0[0] == 0;
         self.take(2 * usize::from(has_witnesses));
-        let (body, is_coinbase) = (self.0, spent.count() == 0);
+        let body = self.0;
+        let is_coinbase = spent.count() == 0;
         let count = self.count();
         let input = |_| {
             let outpoint = self.take(36).try_into().expect("36 bytes");
-            let (script_sig, _sequence) = (self.script(), self.take(4));
+            let script_sig = self.script();
+            let _sequence = self.take(4);
             let spent_script = if is_coinbase { &[] } else { (spent.take(8), spent.script()).1 };
             Input { outpoint, spent_script, script_sig, witness: vec![] }
         };
@@ -122,7 +124,8 @@ impl Block {
 
     /// Those that have a taproot output, but for the coinbase.
     pub fn candidates(&self) -> Vec<Transaction<'_>> {
-        let (mut block, mut spent) = (Cursor(&self.bytes[80..]), Cursor(&self.spent));
+        let mut block = Cursor(&self.bytes[80..]);
+        let mut spent = Cursor(&self.spent);
         spent.count();
         let all = (0..block.count()).map(|_| block.transaction(&mut spent));
         all.skip(1).filter(|transaction| !transaction.taproot.is_empty()).collect()
@@ -131,15 +134,18 @@ impl Block {
     /// Writes a regtest `blocks` folder in which `copies` of this block follow the genesis block.
     pub fn write_chain(&self, folder: &Path, copies: usize) -> Result<()> {
         let example = crate::workspace().join("examples/regtest/blocks");
-        let (stored, mask) =
-            (fs::read(example.join("blk00000.dat"))?, fs::read(example.join("xor.dat"))?);
+        let stored = fs::read(example.join("blk00000.dat"))?;
+        let mask = fs::read(example.join("xor.dat"))?;
         let mut blk: Vec<u8> = stored.iter().zip(mask.iter().cycle()).map(|(a, b)| a ^ b).collect();
         blk.truncate(8 + Cursor(&blk[4..]).number(4) as usize);
-        let (genesis, mut rev) = (blk.clone(), vec![]);
-        let (magic, bits) = (&genesis[..4], &genesis[80..84]);
+        let genesis = blk.clone();
+        let mut rev = vec![];
+        let magic = &genesis[..4];
+        let bits = &genesis[80..84];
         let record = |body: &[u8]| [magic, &(body.len() as u32).to_le_bytes(), body].concat();
 
-        let (mut previous, mut block) = (double_sha256(&[&genesis[8..88]]), self.bytes.clone());
+        let mut previous = double_sha256(&[&genesis[8..88]]);
+        let mut block = self.bytes.clone();
         let undo = &self.undo[8..self.undo.len() - 32];
         for _ in 0..copies {
             block[4..36].copy_from_slice(&previous);

@@ -44,7 +44,8 @@ pub fn write(folder: &Path, tip: usize) -> Result<()> {
     let mut parent = koblitz_chain::Network::Regtest.genesis().to_display();
     parent.reverse();
     for (number, first) in (1..=tip).step_by(BLOCKS_PER_FILE).enumerate() {
-        let (mut blocks, mut undo) = (vec![], vec![]);
+        let mut blocks = vec![];
+        let mut undo = vec![];
         for height in first..=tip.min(first + BLOCKS_PER_FILE - 1) {
             let (hash, block) = mine(height as u32, now - 600 * (tip - height) as u32, &parent);
             blocks.extend(framed(&block));

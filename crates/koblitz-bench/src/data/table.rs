@@ -102,11 +102,13 @@ impl Table {
         let mut file = BufWriter::new(File::create(path)?);
         writeln!(file, "height,txid,tweak,taproot_outputs")?;
         for row in range {
-            let (txid, tweak) = (derived("txid", row), self.tweak(row));
+            let txid = derived("txid", row);
+            let tweak = self.tweak(row);
             let [txid, tweak] = [&txid[..], &tweak].map(const_hex::encode);
             write!(file, "{},{txid},{tweak}", Self::height(row))?;
             for (vout, Output { key, value, .. }) in self.outputs(row).enumerate() {
-                let (gap, key) = (if vout == 0 { ',' } else { ' ' }, const_hex::encode(key));
+                let gap = if vout == 0 { ',' } else { ' ' };
+                let key = const_hex::encode(key);
                 write!(file, "{gap}{vout}:{key}:{}", value.unwrap_or_default())?;
             }
             writeln!(file)?;

@@ -76,7 +76,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
         Ok(race.goals(SIGN_GOALS).chart("Batch ECDSA signing"))
     })?;
     suite.race(&name("ECDSA sign, recoverable"), || {
-        let (run, theirs) = (batch::sign_ecdsa_recoverable, single::their_sign_recoverable(all()));
+        let run = batch::sign_ecdsa_recoverable;
+        let theirs = single::their_sign_recoverable(all());
         Ok(race(Constant, messages(), run, single::recoverable_bytes, theirs).goals(SIGN_GOALS))
     })?;
     suite.race(&name("Schnorr sign"), || {

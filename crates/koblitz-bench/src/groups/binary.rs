@@ -160,7 +160,8 @@ impl Binary {
                 let side = self.side(ours(Constant), vec![scan], rows, expected);
                 return suite.measure(name, vec![side]).map(|_| None);
             }
-            let (label, command) = (ours(Constant).batch(), self.command(&scan));
+            let label = ours(Constant).batch();
+            let command = self.command(&scan);
             let task = Task {
                 label,
                 command,

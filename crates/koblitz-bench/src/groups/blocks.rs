@@ -32,7 +32,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
 
     suite.table("One block, on one core");
     suite.race(TWEAKS, || Ok(tweaks_of(block()?)))?;
-    let (copies, _core) = (suite.size(6, 1), os::OneCore::pin()?);
+    let copies = suite.size(6, 1);
+    let _core = os::OneCore::pin()?;
     suite.race(INDEXING, || indexing(block()?, copies))
 }
 
@@ -40,7 +41,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
 fn tweaks_of(block: &Block) -> Race<'_> {
     let our_side = |backend: Backend| {
         let run = move |transactions: &Vec<Transaction>| {
-            let (mut batch, mut inputs) = (TweakBatch::new(), vec![]);
+            let mut batch = TweakBatch::new();
+            let mut inputs = vec![];
             for transaction in transactions {
                 inputs.clear();
                 let all = transaction.inputs.iter();
@@ -106,7 +108,8 @@ fn their_rows(block: &Block, height: u32) -> Batch {
 /// from memory, checks nothing, and hands its rows to the same writer.
 fn indexing(block: &Arc<Block>, copies: usize) -> Result<Race<'static>> {
     // Copies would compress each other, so the size comes from an index of the one real block.
-    let (chain, lone) = (TempDir::new()?, TempDir::new()?);
+    let chain = TempDir::new()?;
+    let lone = TempDir::new()?;
     let raw =
         SourceOptions::new().spent(block::path("spent.zst")).open(block::path("block.zst"))?;
     build_index(lone.path(), raw)?;

@@ -26,7 +26,8 @@ const START_UP: &str = "start-up: a whole scan of one row";
 const KEPT: f64 = 0.75;
 
 fn rows(suite: &mut Suite) -> Result<()> {
-    let (long, cores) = (table::length(suite), os::cores());
+    let long = table::length(suite);
+    let cores = os::cores();
     let long_name = |backend| format!("table of {}, {backend}", counted(long, "row"));
     let sizes = [5000, 50_000].into_iter().filter(|&rows| rows <= long);
     let threads_name = |rows| format!("{} on {}", counted(rows, "row"), counted(cores, "thread"));
@@ -60,7 +61,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
     suite.table("One row, pinned to one core");
     for backend in Backend::available().filter(|&b| suite.wants(&long_name(b))).collect::<Vec<_>>()
     {
-        let (name, _core) = (long_name(backend), os::OneCore::pin()?);
+        let name = long_name(backend);
+        let _core = os::OneCore::pin()?;
         let job = (Scan { backend, ..Scan::new(csv(0..long)?, 1) }, long, table.expected(0..long));
         let peers = vec![workload.short_baseline()];
         let Some(mut row) = binary.long_run(suite, &name, job, peers, 200.0)? else {

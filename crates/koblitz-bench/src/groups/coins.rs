@@ -159,7 +159,8 @@ impl<'a> Commands<'a> {
     }
 
     fn resumed(self) -> Result<Race<'a>> {
-        let (saved, state) = (self.binary.path("saved.json"), self.binary.path("state.json"));
+        let saved = self.binary.path("saved.json");
+        let state = self.binary.path("state.json");
         // An empty file is a new state.
         fs::write(&saved, "")?;
         let before = format!("--to={}", self.chain.tip() - 1);

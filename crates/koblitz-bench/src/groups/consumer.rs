@@ -26,11 +26,13 @@ fn rows(suite: &mut Suite) -> Result<()> {
         suite.skip(NAME, "--quick builds nothing");
         return Ok(());
     }
-    let (length, is_profiled) = (workload::length(suite), suite.settings.mode == Mode::Profile);
+    let length = workload::length(suite);
+    let is_profiled = suite.settings.mode == Mode::Profile;
     let mut core = None;
     suite.table("One row, pinned to one core");
     suite.race(NAME, || {
-        let (workload, size) = (Workload::standard(length), call_rows().min(length));
+        let workload = Workload::standard(length);
+        let size = call_rows().min(length);
         let mut here = workload.side(Backend::best(), length, size);
         if is_profiled {
             return Ok(Race::new(here));

@@ -35,7 +35,8 @@ fn build(table: &'static Table, folder: PathBuf, rows: usize) -> Result<Index> {
 fn in_memory(workload: &Workload, threads: usize) -> Result<Side<'_>> {
     let keys = &workload.keys;
     let wallet = Wallet::new(keys.scan_key().clone(), keys.spend_key(), [])?;
-    let (rows, units) = (call_rows().min(workload.len()), 2 * threads);
+    let rows = call_rows().min(workload.len());
+    let units = 2 * threads;
     let mut columns = Columns::new(workload.columns.tweaks[..rows].to_vec());
     columns.prefixes[0] = workload.prefixes[0];
     let run = move |(): &()| {
@@ -50,7 +51,8 @@ fn in_memory(workload: &Workload, threads: usize) -> Result<Side<'_>> {
 }
 
 fn rows(suite: &mut Suite) -> Result<()> {
-    let (short, cores) = (table::length(suite), os::cores());
+    let short = table::length(suite);
+    let cores = os::cores();
     let name = |rows| format!("index of {}", counted(rows, "row"));
     let range_name = format!("ten heights of the {}", name(10 * short));
     let Some(binary) = Binary::find(suite, &[name(short), name(10 * short), range_name.clone()])?
@@ -76,8 +78,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
             continue;
         }
         let (scan, row_bytes) = suite.step(&name(rows), |_| index(rows))?;
-        let (job, peers) =
-            ((scan, rows, table.expected(0..rows)), vec![in_memory(workload, cores)?]);
+        let job = (scan, rows, table.expected(0..rows));
+        let peers = vec![in_memory(workload, cores)?];
         let Some(mut row) = binary.long_run(suite, &name(rows), job, peers, 300.0)? else {
             return Ok(());
         };
@@ -90,7 +92,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
     }
     suite.race(&range_name, || {
         let from = Table::height(5 * short);
-        let (scan, rows) = (index(10 * short)?.0, Table::rows_at(from..from + 10));
+        let scan = index(10 * short)?.0;
+        let rows = Table::rows_at(from..from + 10);
         let scan = Scan { heights: Some((from, from + 9)), ..scan };
         let ours = binary.side(ours(Constant), vec![scan], rows.len(), table.expected(rows));
         Ok(Race::new(ours).peer(in_memory(workload, cores)?).note("with start-up"))

@@ -139,7 +139,8 @@ impl Bench {
     }
 
     fn dana(&self) -> Result<()> {
-        let (base, next) = (self.server.light_url("http")?, AtomicU32::new(1));
+        let base = self.server.light_url("http")?;
+        let next = AtomicU32::new(1);
         let connection = || {
             let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
             let get = |path: String| -> Result<Value> {
@@ -255,7 +256,8 @@ fn serving(suite: &mut Suite, bench: &Bench) -> Result<()> {
 }
 
 fn scanning(suite: &mut Suite, bench: &Bench, wallet: &NamedWallet) -> Result<()> {
-    let (blocks, step) = (suite.size(100, 2), suite.size(25, 2));
+    let blocks = suite.size(100, 2);
+    let step = suite.size(25, 2);
     let per_block = TRANSACTIONS as usize;
     let scan = |job: Job, mut source: Source| -> Result<Vec<u8>> {
         let mut txids = vec![];
@@ -267,7 +269,8 @@ fn scanning(suite: &mut Suite, bench: &Bench, wallet: &NamedWallet) -> Result<()
     };
     suite.table("One row, on one thread");
     suite.race(ROWS[4], || {
-        let (total, size) = (blocks * per_block, step * per_block);
+        let total = blocks * per_block;
+        let size = step * per_block;
         let heights =
             move |rows: std::ops::Range<usize>| rows.start / per_block..rows.end / per_block;
         let url = bench.server.light_url("grpc")?;

@@ -105,7 +105,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
     let server = Server::start(&binary.program, &binary.path("index"), &options)?;
     suite.step(ROWS[0], |_| server.wait_for("mempool_rows", count.div_ceil(3) as u64))?;
     let processor_time = || os::processor_time(&server.process.0).unwrap_or_default();
-    let (requests, loading) = (node.count(""), processor_time());
+    let requests = node.count("");
+    let loading = processor_time();
     let mut loaded = record(ROWS[0], loading);
     loaded.note(format!("{} s with the node's share", figure(start.elapsed().as_secs_f64())));
     loaded
@@ -120,7 +121,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
     suite.add(loaded);
 
     let seconds = suite.size(15, 1) as u32;
-    let (time_before, bytes_before) = (processor_time(), bytes.load(Relaxed));
+    let time_before = processor_time();
+    let bytes_before = bytes.load(Relaxed);
     std::thread::sleep(Duration::from_secs(seconds.into()));
     let busy = (processor_time() - time_before) / seconds;
     let rate = (bytes.load(Relaxed) - bytes_before) as f64 / 1e3 / f64::from(seconds);

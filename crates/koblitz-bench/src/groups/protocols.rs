@@ -65,8 +65,8 @@ impl Ours {
         let signers = [sample.our_key(), secret(&sample.other).public_key()];
         let keys = KeyAggCache::new(&signers.each_ref()).expect("valid keys");
         let [first, second] = signers.map(|signer| Self::nonces(sample, &keys, signer));
-        let (keypair, secret_nonce) =
-            (secret(&sample.secret).keypair(), first.0.dangerous_into_bytes());
+        let keypair = secret(&sample.secret).keypair();
+        let secret_nonce = first.0.dangerous_into_bytes();
         Self { sample, keypair, signers, keys, secret_nonce, nonces: [first.1, second.1] }
     }
 
@@ -131,7 +131,8 @@ impl Theirs {
 }
 
 fn musig2(suite: &mut Suite) -> Result<()> {
-    let (we, they) = (|| singles(Ours::new).take(64), || singles(Theirs::new).take(64));
+    let we = || singles(Ours::new).take(64);
+    let they = || singles(Theirs::new).take(64);
     suite.table("MuSig2 with two signers");
     suite.race("MuSig2 key aggregation", || {
         let run = |we: &Ours| KeyAggCache::new(&we.signers.each_ref()).expect("valid keys");

@@ -70,7 +70,8 @@ impl Builds {
     fn race<'a>(&self, backend: &str, crowd: &Crowd) -> Result<Race<'a>> {
         // The release runs `avx2` on the CPUs that `avx512` is for.
         let old_backend = if backend == "avx512" { "avx2" } else { backend };
-        let (rows, label) = (crowd.rows(), |name| Label::new(name, Constant));
+        let rows = crowd.rows();
+        let label = |name| Label::new(name, Constant);
         Ok(Race::new(self.current.side(ours(Constant), backend, crowd, rows)?.passes(15))
             .peer(self.release.side(label(RELEASE), old_backend, crowd, rows)?)
             .peer(self.plain.side(label(PLAIN), backend, crowd, rows)?))

@@ -34,9 +34,11 @@ pub fn call_rows() -> usize {
 }
 
 fn rows(suite: &mut Suite) -> Result<()> {
-    let (length, long) = (workload::length(suite), table::length(suite));
+    let length = workload::length(suite);
+    let long = table::length(suite);
     let workload = || Workload::standard(length);
-    let (short, tiny) = (suite.size(2048, 256).min(length), suite.size(256, 32).min(length));
+    let short = suite.size(2048, 256).min(length);
+    let tiny = suite.size(256, 32).min(length);
 
     suite.table("One row of the standard workload");
     let name = format!("standard workload, {}", counted(length, "row"));
@@ -73,12 +75,13 @@ fn rows(suite: &mut Suite) -> Result<()> {
 }
 
 fn standard(workload: &'static Workload) -> Result<Race<'static>> {
-    let (wallet, rows) = (&workload.wallet, workload.len());
+    let wallet = &workload.wallet;
+    let rows = workload.len();
     let x = |tweak: &&libsecp::PublicKey| {
         libsecp::x(&wallet.output(&libsecp::ecdh_point(tweak, &wallet.scan), 0))
     };
-    let (ours, theirs) =
-        (workload.validation_prefix(Backend::best())?, workload.prefixes[rows - 1]);
+    let ours = workload.validation_prefix(Backend::best())?;
+    let theirs = workload.prefixes[rows - 1];
     anyhow::ensure!(ours == theirs, "the validation prefixes differ: {ours:016x}, {theirs:016x}");
     let note = format!("validation prefix {ours:016x}, libsecp256k1's {theirs:016x}");
     Ok(Race::per_backend(|backend| workload.side(backend, rows, call_rows()).passes(PASSES))
@@ -95,7 +98,8 @@ fn rust_libraries(workload: &Workload, rows: usize, peer_rows: usize) -> Race<'_
     let hash = |shared: [u8; 33]| HASH.hash(&[&hash_input(&shared, 0)]);
     let x = |key: [u8; 33]| *key.last_chunk().expect("33 bytes");
     let tweaks = workload.points[..peer_rows].iter().map(libsecp::serialize);
-    let (scan, spend) = (&workload.wallet.scan, &libsecp::serialize(&workload.wallet.spend));
+    let scan = &workload.wallet.scan;
+    let spend = &libsecp::serialize(&workload.wallet.spend);
 
     let keys = (peers::k256_scalar(scan), peers::k256_point(spend));
     let with_k256 = move |tweak: &k256::AffinePoint| {
@@ -144,7 +148,8 @@ fn with_keys<'a>(
 ) -> Side<'a> {
     let offsets: Vec<_> = (0..=tweaks.len() as u32).map(|row| 2 * row).collect();
     let find = move |range: Range<usize>| {
-        let (tweaks, offsets) = (&tweaks[range.clone()], &offsets[range.start..=range.end]);
+        let tweaks = &tweaks[range.clone()];
+        let offsets = &offsets[range.start..=range.end];
         let rows = Rows::new(Tweaks::Raw(tweaks), offsets, Outputs::Keys(&outputs))?;
         Ok(hits(Scanner::default().find(&[&keys], &rows)?, &range))
     };
@@ -204,7 +209,8 @@ pub fn on_threads<T: Send>(
 
 /// Each unit of work is the same `rows` rows, of which the last pays the wallet.
 fn threaded(workload: &Workload, threads: usize, rows: usize) -> Race<'_> {
-    let (rows, units) = (rows.min(call_rows()), 4 * threads);
+    let rows = rows.min(call_rows());
+    let units = 4 * threads;
     let mut columns = Columns::new(workload.columns.tweaks[..rows].to_vec());
     columns.prefixes[3 * rows - 1] = workload.prefixes[rows - 1];
     let find = move |_| {

@@ -99,7 +99,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
         return Ok(());
     }
     let workload = Workload::standard(workload::length(suite));
-    let (length, index) = (table::length(suite), binary.path("index"));
+    let length = table::length(suite);
+    let index = binary.path("index");
     let table = Table::of(length, workload);
     let wallets: Vec<_> = (0..suite.size(1000, 10)).map(stranger).collect();
     // The last three heights hold exactly the catch-up.
@@ -232,7 +233,8 @@ fn import(program: &Path, index: &Path, block: &Batch) -> Result<()> {
     for row in block.rows() {
         height = row.height().unwrap_or_default();
         let keys = row.outputs().into_iter().flatten().map(|output| const_hex::encode(output.key));
-        let (tweak, keys) = (const_hex::encode(row.tweak()), Vec::from_iter(keys).join(" "));
+        let tweak = const_hex::encode(row.tweak());
+        let keys = Vec::from_iter(keys).join(" ");
         writeln!(csv, "{height},{},{tweak},{keys}", row.txid())?;
     }
     let file = index.with_extension("csv");

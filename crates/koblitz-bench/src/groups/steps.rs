@@ -45,8 +45,10 @@ fn their_steps(workload: &Workload, points: usize) -> Vec<Side<'_>> {
         sides.push(secp(timing).each(inputs.to_vec(), run, bytes).expects(expected));
         outputs
     }
-    let (wallet, mut all) = (&workload.wallet, vec![]);
-    let (sides, key) = (&mut all, libsecp::serialize);
+    let wallet = &workload.wallet;
+    let mut all = vec![];
+    let sides = &mut all;
+    let key = libsecp::serialize;
     let multiply = |tweak: &_| libsecp::tweak_mul(tweak, &wallet.scan);
     let shared = step(sides, Variable, &workload.points[..points], multiply, key);
     let shared = step(sides, Variable, &shared, key, |bytes| *bytes);
@@ -85,7 +87,8 @@ fn measure(suite: &mut Suite) -> Result<()> {
     let points = POINTS.min(workload.len());
     let stages = RefCell::new(vec![vec![]; STAGES.len()]);
     let clocked = |rows: &Rows| {
-        let (mut times, mut last) = ([0.0; STAGES.len()], Instant::now());
+        let mut times = [0.0; STAGES.len()];
+        let mut last = Instant::now();
         let hits = find_in_stages(&Scanner::default(), &[&workload.keys], rows, &mut |stage| {
             let at = STAGES.iter().position(|&name| name == stage).expect("a listed stage");
             times[at] += last.elapsed().as_nanos() as f64 / points as f64;
@@ -105,7 +108,9 @@ fn measure(suite: &mut Suite) -> Result<()> {
     let Some(measured) = suite.measure(WHOLE, sides)? else { return Ok(()) };
     let ([whole, their_whole, _], their_steps) = measured.split_first_chunk().expect("ten sides");
 
-    let (mut records, mut our_steps, mut theirs) = (vec![], vec![], their_steps);
+    let mut records = vec![];
+    let mut our_steps = vec![];
+    let mut theirs = their_steps;
     for ((name, timing, parts), times) in STEPS.into_iter().zip(stages.take()) {
         let step = Measured::new(ours(timing).batch(), &Samples::new(times));
         let peers = theirs.split_off(..parts.len()).expect("seven steps");
@@ -121,7 +126,8 @@ fn measure(suite: &mut Suite) -> Result<()> {
     let ours = Measured { label: whole.label.clone(), ..sum(&our_steps) };
     let theirs = sum(their_steps);
     let gap = |sum: &Measured, whole: &Measured| (sum.ns_per_op / whole.ns_per_op - 1.0) * 100.0;
-    let (our_gap, their_gap) = (gap(&ours, whole), gap(&theirs, their_whole));
+    let our_gap = gap(&ours, whole);
+    let their_gap = gap(&theirs, their_whole);
     let mut total = Record::new(SUM, ours, &[theirs]);
     total.note(format!("from the whole: koblitz {our_gap:+.1}%, libsecp256k1 {their_gap:+.1}%"));
     records.extend([total, Record::new(WHOLE, whole.clone(), std::slice::from_ref(their_whole))]);

@@ -192,7 +192,8 @@ fn block_rows(suite: &mut Suite) -> Result<()> {
         let all = checks.ecdsa.iter().chain(&checks.schnorr).cloned();
         // Every signature of a block is valid, so a wrong hash cannot pass as agreement.
         let theirs = secp(Variable).each(all, their_single, verdict_byte);
-        let (ecdsa, schnorr) = (count(checks.ecdsa.len()), count(checks.schnorr.len()));
+        let ecdsa = count(checks.ecdsa.len());
+        let schnorr = count(checks.schnorr.len());
         let note = format!("{ecdsa} ECDSA and {schnorr} Schnorr, with parsing of keys and DER");
         let race = ours(checks).peer(theirs.expects(vec![1; checks.len()]));
         anyhow::Ok(race.then(move |record, _| _ = record.note(&note)))

@@ -58,7 +58,8 @@ fn rows(suite: &mut Suite) -> Result<()> {
     }
 
     suite.table("One transaction, in the worst order");
-    let (payments, outputs) = (suite.size(K_MAX as usize, 50), suite.size(BLOCK_OUTPUTS, 500));
+    let payments = suite.size(K_MAX as usize, 50);
+    let outputs = suite.size(BLOCK_OUTPUTS, 500);
     for (labels, seconds) in [(1, 1.0), (many, 10.0)] {
         let name = format!("{} payments among {} outputs", count(payments), count(outputs));
         suite.race(&format!("{name}, {}", counted(labels, "label")), || {
@@ -73,13 +74,15 @@ fn rows(suite: &mut Suite) -> Result<()> {
 fn many_wallets(workload: &Workload, wallets: usize, rows: usize) -> Race<'_> {
     let crowd = Rc::new(Crowd::new(workload, wallets, rows));
     let side = |label: Label, at_once: usize| {
-        let (expected, crowd) = (crowd.expected(), crowd.clone());
+        let expected = crowd.expected();
+        let crowd = crowd.clone();
         let scan_keys = |wallet: &scan::Wallet| {
             ScanKeys::new(&secret(&wallet.scan), &public(&libsecp::serialize(&wallet.spend)), &[])
         };
         let keys: Vec<_> = crowd.wallets.iter().map(scan_keys).collect();
         let find = move |_| {
-            let (keys, mut found) = (keys.iter().collect::<Vec<_>>(), vec![]);
+            let keys = keys.iter().collect::<Vec<_>>();
+            let mut found = vec![];
             for (call, keys) in keys.chunks(at_once).enumerate() {
                 let hits = Scanner::default().find(keys, &crowd.columns.rows(0..rows))?;
                 found
@@ -138,7 +141,8 @@ fn most_payments(
 
     let wallet = Wallet::new(secret(&theirs.scan), workload.keys.spend_key(), 0..labels)?;
     let run = move |(): &()| {
-        let (tweaks, offsets) = (Tweaks::Raw(&workload.columns.tweaks[..1]), [0, outputs as u32]);
+        let tweaks = Tweaks::Raw(&workload.columns.tweaks[..1]);
+        let offsets = [0, outputs as u32];
         let rows = Rows::new(tweaks, &offsets, Outputs::Keys(&keys)).expect("the columns fit");
         wallet.scan(&Scanner::default(), &rows).expect("a valid tweak")
     };

@@ -19,7 +19,8 @@ impl OneCore {
     pub fn pin() -> std::io::Result<Self> {
         // SAFETY: a zeroed set is an empty one, and each call is given its set's true size.
         unsafe {
-            let (mut before, mut one) = (std::mem::zeroed(), std::mem::zeroed());
+            let mut before = std::mem::zeroed();
+            let mut one = std::mem::zeroed();
             libc::CPU_SET(libc::sched_getcpu().max(0) as usize, &mut one);
             let pinned = libc::sched_getaffinity(0, size_of_val(&before), &mut before) == 0
                 && libc::sched_setaffinity(0, size_of_val(&one), &one) == 0;
@@ -46,7 +47,8 @@ pub fn pause(_child: &Child) -> bool {
     #[cfg(target_os = "linux")]
     // SAFETY: the child is not reaped, even by this wait, so the id is still its own.
     unsafe {
-        let (mut info, events) = (std::mem::zeroed(), libc::WSTOPPED | libc::WEXITED);
+        let mut info = std::mem::zeroed();
+        let events = libc::WSTOPPED | libc::WEXITED;
         libc::kill(_child.id() as i32, libc::SIGSTOP) == 0
             && libc::waitid(libc::P_PID, _child.id(), &mut info, events | libc::WNOWAIT) == 0
     }

@@ -62,7 +62,9 @@ pub fn run(mut task: Task, mut peers: Vec<Side>, settings: &Settings) -> Result<
     };
     peers_turn()?;
 
-    let (mut time, mut peak_bytes, mut turn) = (Duration::ZERO, None, Instant::now());
+    let mut time = Duration::ZERO;
+    let mut peak_bytes = None;
+    let mut turn = Instant::now();
     let mut child = Running(spawn(&mut task.command)?);
     let (mut pipe, (sender, ended)) = (child.0.stdout.take().expect("piped"), channel());
     std::thread::spawn(move || {
@@ -83,7 +85,8 @@ pub fn run(mut task: Task, mut peers: Vec<Side>, settings: &Settings) -> Result<
             os::resume(&child.0);
         }
     };
-    let (status, mut stderr) = (child.0.wait()?, vec![]);
+    let status = child.0.wait()?;
+    let mut stderr = vec![];
     time += turn.elapsed();
     child.0.stderr.take().expect("piped").read_to_end(&mut stderr)?;
 

@@ -33,7 +33,8 @@ pub fn flame_graph(title: &str, side: &mut Side) -> Result<Vec<u8>> {
         format!("{} {count}", if path.is_empty() { "(inlined)".into() } else { path.join(";") })
     };
     let lines: Vec<_> = report.data.iter().map(fold).collect();
-    let (mut options, mut svg) = (Options::default(), vec![]);
+    let mut options = Options::default();
+    let mut svg = vec![];
     options.title = title.into();
     (options.image_width, options.min_width, options.deterministic) = (Some(1200), 0.3, true);
     from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;
@@ -49,7 +50,9 @@ pub fn flame_graph(_: &str, _: &mut Side) -> Result<Vec<u8>> {
 #[cfg(unix)]
 fn short_name(symbol: &str) -> Option<String> {
     // In `<Type<T> as Trait>::method`, the type says more than the trait.
-    let (mut plain, mut depth, mut in_trait) = (String::new(), 0, false);
+    let mut plain = String::new();
+    let mut depth = 0;
+    let mut in_trait = false;
     for (at, c) in symbol.char_indices().skip(symbol.starts_with('<').into()) {
         in_trait |= depth == 0 && symbol[at..].starts_with(" as ");
         match c {

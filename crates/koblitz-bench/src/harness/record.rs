@@ -35,7 +35,8 @@ impl Measured {
         let quantile = |quarters: usize| {
             (times[last * quarters / 4] + times[(last * quarters).div_ceil(4)]) / 2.0
         };
-        let (count, median) = (times.len() as f64, quantile(2));
+        let count = times.len() as f64;
+        let median = quantile(2);
         let heap = |i: usize| Some(rounded(samples.heap?[i] as f64 / samples.operations as f64));
         Self {
             label,

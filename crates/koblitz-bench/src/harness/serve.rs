@@ -55,7 +55,8 @@ impl Server {
     pub fn subscribe(&self, (scan, spend): &Keys, start: u32) -> Result<Client> {
         let mut stream = TcpStream::connect(&self.address)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        let (scan, spend) = (scan.to_secret_bytes(), spend.serialize());
+        let scan = scan.to_secret_bytes();
+        let spend = spend.serialize();
         let params = json!([const_hex::encode(scan), const_hex::encode(spend), start]);
         let batch = json!([
             {"id": 0, "method": "server.version"},

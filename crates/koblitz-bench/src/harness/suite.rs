@@ -108,7 +108,8 @@ impl Suite {
     /// Shows that a row cannot run, and why.
     pub fn skip(&mut self, name: &str, reason: impl ToString) {
         if self.wants(name) {
-            let (name, reason) = (format!("{}/{name}", self.group), reason.to_string());
+            let name = format!("{}/{name}", self.group);
+            let reason = reason.to_string();
             self.outcomes.push(Outcome::Skipped { name, reason });
         }
     }

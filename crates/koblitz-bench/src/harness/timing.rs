@@ -34,9 +34,11 @@ impl Samples {
 
     /// Times one chunk.
     pub(super) fn take(&mut self, side: &mut Side, calls: usize) -> Result<Duration> {
-        let (before, start) = (heap::totals(), Instant::now());
+        let before = heap::totals();
+        let start = Instant::now();
         let operations = side.work.run(calls);
-        let (time, after) = (start.elapsed(), heap::totals());
+        let time = start.elapsed();
+        let after = heap::totals();
         let operations = operations.with_context(|| side.label.library.clone())? * side.weight;
         self.times.push(time.as_nanos() as f64 / operations as f64);
         self.operations += operations as u64;
@@ -54,7 +56,9 @@ pub(super) fn warm_up(side: &mut Side, mode: Mode) -> Result<f64> {
         side.work.run(side.calls * side.passes.div_ceil(4))?;
     }
     // One call that lost the CPU must not set the chunk's length, so short calls get several tries.
-    let (mut calls, mut tries, mut best) = (1, 0, f64::MAX);
+    let mut calls = 1;
+    let mut tries = 0;
+    let mut best = f64::MAX;
     while tries < CALIBRATIONS {
         let time = Samples::default().take(side, calls)?;
         best = best.min(time.as_secs_f64() / calls as f64);

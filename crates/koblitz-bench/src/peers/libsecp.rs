@@ -146,7 +146,8 @@ pub fn add(a: &PublicKey, b: &PublicKey) -> PublicKey {
 }
 
 pub fn tagged_hash(tag: &[u8], data: &[u8]) -> [u8; 32] {
-    let (tag_len, len) = (tag.len(), data.len());
+    let tag_len = tag.len();
+    let len = data.len();
     bytes(|out| call!(ffi::secp256k1_tagged_sha256, out, tag.as_ptr(), tag_len, data.as_ptr(), len))
 }
 
@@ -309,7 +310,8 @@ pub mod musig {
     use super::*;
 
     pub fn aggregate(keys: &[&PublicKey]) -> Keys {
-        let (list, len) = (keys.as_ptr().cast(), keys.len());
+        let list = keys.as_ptr().cast();
+        let len = keys.len();
         made(|out| call!(ffi::secp256k1_musig_pubkey_agg, null_mut(), out, list, len))
     }
 
@@ -324,7 +326,8 @@ pub mod musig {
         message: &[u8; 32],
     ) -> (SecretNonce, PublicNonce) {
         use ffi::secp256k1_musig_nonce_gen as generate;
-        let (random, message) = (random.as_mut_ptr(), message.as_ptr());
+        let random = random.as_mut_ptr();
+        let message = message.as_ptr();
         let mut secret = SecretNonce::dangerous_from_bytes([0; ffi::MUSIG_SECNONCE_SIZE]);
         let public = made(|out| {
             call!(generate, &mut secret, out, random, null(), signer, message, keys, null())
@@ -338,7 +341,8 @@ pub mod musig {
 
     /// Aggregates the nonces and starts a session.
     pub fn session(keys: &Keys, nonces: &[&PublicNonce], message: &[u8; 32]) -> Session {
-        let (list, len) = (nonces.as_ptr().cast(), nonces.len());
+        let list = nonces.as_ptr().cast();
+        let len = nonces.len();
         let nonce = made(|out| call!(ffi::secp256k1_musig_nonce_agg, out, list, len));
         made(|out| call!(ffi::secp256k1_musig_nonce_process, out, &nonce, message.as_ptr(), keys))
     }

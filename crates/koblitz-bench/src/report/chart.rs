@@ -40,7 +40,8 @@ pub fn render(records: &[Record]) -> Result<String> {
     svg += &text(LEFT + scale, TOP - 11.0, &centred, "libsecp256k1 = 1");
 
     for (at, (record, peer)) in rows.iter().enumerate() {
-        let (y, width) = (TOP + PITCH * at as f64, peer.lower_ratio() * scale);
+        let y = TOP + PITCH * at as f64;
+        let width = peer.lower_ratio() * scale;
         let kind = if peer.lower_ratio() < 1.0 { 2 } else { usize::from(!record.ours.label.batch) };
         let name = record.chart.as_ref().unwrap_or(&record.name);
         svg += &text(LEFT - 10.0, y + 16.0, "text-anchor=\"end\"", name);

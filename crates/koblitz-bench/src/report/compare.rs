@@ -34,7 +34,8 @@ pub fn compare(old: &[Record], new: &[Record]) -> Result<Verdict> {
                 && was.ratio_of_minima > now.ratio_of_minima * limit
             {
                 let [was, now] = [was, now].map(|peer| ratio(peer.ratio_of_medians));
-                let (row, noise) = (format!("{}/{}", new.group, new.name), (limit - 1.0) * 100.0);
+                let row = format!("{}/{}", new.group, new.name);
+                let noise = (limit - 1.0) * 100.0;
                 verdict
                     .fell
                     .push(format!("{row}: from {was} to {now} {library} (noise {noise:.0}%)"));

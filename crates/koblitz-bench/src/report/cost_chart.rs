@@ -37,9 +37,11 @@ pub fn render(cpus: &[Cpu]) -> String {
         svg += &text(x(wallets), BOTTOM + 20.0, "text-anchor=\"middle\"", &count(wallets));
     }
     for (at, (cpu, colour)) in cpus.iter().zip(COLOURS.into_iter().cycle()).enumerate() {
-        let (mut line, mut commit) = (String::new(), "");
+        let mut line = String::new();
+        let mut commit = "";
         for (wallets, (row, lead)) in SIZES.into_iter().filter_map(|n| Some((n, cpu.scan(n)?))) {
-            let (x, y) = (x(wallets), y(100.0 / lead));
+            let x = x(wallets);
+            let y = y(100.0 / lead);
             line += &format!("{x:.1},{y:.1} ");
             svg += &format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"4\" fill=\"{colour}\"/>\n");
             svg += &text(x + 6.0, y - 7.0, &format!("fill=\"{colour}\""), &ratio(lead));

@@ -16,7 +16,8 @@ fn unbroken(text: String) -> String {
 fn peer_cell(peer: &Peer) -> String {
     let ratios = unbroken([peer.ratio_of_medians, peer.ratio_of_minima].map(ratio).join(" / "));
     let loss = table::loss(peer).map_or(String::new(), |word| format!(" {word}"));
-    let (time, label) = (unbroken(time(peer.measured.ns_per_op)), &peer.measured.label);
+    let time = unbroken(time(peer.measured.ns_per_op));
+    let label = &peer.measured.label;
     format!("{time} <sub>{}</sub><br>**{ratios}{loss}**", unbroken(label.to_string()))
 }
 

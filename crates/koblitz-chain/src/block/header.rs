@@ -59,7 +59,8 @@ fn coinbase_script(lead: &[u8]) -> Option<Cursor<'_>> {
     if cursor.rest().starts_with(&[0, 1]) {
         cursor.take(2).ok()?;
     }
-    let (inputs, outpoint) = (cursor.compact_size().ok()?, cursor.array::<36>().ok()?);
+    let inputs = cursor.compact_size().ok()?;
+    let outpoint = cursor.array::<36>().ok()?;
     cursor.compact_size().ok()?;
     (inputs == 1 && is_null(outpoint)).then_some(cursor)
 }

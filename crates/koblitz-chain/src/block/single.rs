@@ -21,10 +21,12 @@ pub struct SingleTransaction {
 impl SingleTransaction {
     /// Parses a signed transaction. `spent` holds the script that each input spends, in order.
     pub fn parse(bytes: &[u8], spent: &[&[u8]]) -> Result<Self> {
-        let (mut list, mut cursor) = (Transactions::default(), Cursor::new(bytes));
+        let mut list = Transactions::default();
+        let mut cursor = Cursor::new(bytes);
         let parsed = list.push(&mut cursor).and_then(|()| cursor.finish());
         parsed.map_err(|error| error.about("the transaction"))?;
-        let (inputs, scripts) = (list.inputs.len(), spent.len());
+        let inputs = list.inputs.len();
+        let scripts = spent.len();
         let spent = if list.txs[0].is_coinbase {
             &[]
         } else if inputs == scripts {

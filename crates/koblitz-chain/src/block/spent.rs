@@ -96,12 +96,14 @@ impl<'a> Prevouts<'a> {
 
     /// Fails unless there is exactly one script for each input.
     pub(super) fn check_shape(&self, list: &Transactions) -> Result<()> {
-        let (ours, theirs) = (self.offsets.len() - 1, list.txs.len());
+        let ours = self.offsets.len() - 1;
+        let theirs = list.txs.len();
         if ours != theirs {
             return Err(misfit(format!("they are for {ours} transactions, not {theirs}")));
         }
         for (index, tx) in list.txs.iter().enumerate() {
-            let (scripts, inputs) = (self.of(index).len(), tx.inputs.len());
+            let scripts = self.of(index).len();
+            let inputs = tx.inputs.len();
             if scripts != if tx.is_coinbase { 0 } else { inputs } {
                 return Err(misfit(format!("{scripts} for the {inputs} inputs of {}", tx.txid)));
             }

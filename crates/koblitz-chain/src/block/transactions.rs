@@ -70,9 +70,11 @@ impl<'a> Transactions<'a> {
         }
 
         let body_start = cursor.position();
-        let (first_input, first_output) = (self.inputs.len(), self.taproot.len());
+        let first_input = self.inputs.len();
+        let first_output = self.taproot.len();
         for _ in 0..cursor.count()? {
-            let (outpoint, script_sig) = (cursor.array()?, cursor.counted()?);
+            let outpoint = cursor.array()?;
+            let script_sig = cursor.counted()?;
             cursor.take(4)?;
             self.inputs.push(TxIn { outpoint, script_sig, witness: &[] });
         }
@@ -82,7 +84,8 @@ impl<'a> Transactions<'a> {
         }
         let outputs_start = cursor.position();
         for vout in 0..cursor.count()? {
-            let (value, script) = (u64::from_le_bytes(*cursor.array()?), cursor.counted()?);
+            let value = u64::from_le_bytes(*cursor.array()?);
+            let script = cursor.counted()?;
             if let Some(&key) = taproot_key(script) {
                 self.taproot.push(Output { vout: Some(vout as u32), key, value: Some(value) });
             } else if self.txs.is_empty() {

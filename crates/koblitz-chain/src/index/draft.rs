@@ -150,7 +150,8 @@ impl Draft {
     /// Gives a segment its headers, which must link up with each other and with its neighbours'.
     pub fn anchor(&mut self, at: usize, headers: &[[u8; 80]]) -> Result<()> {
         let segments = &self.manifest.segments;
-        let (first, last) = (segments[at].first, segments[at].last);
+        let first = segments[at].first;
+        let last = segments[at].last;
         let before = segments[..at].last().and_then(Segment::last_hash);
         check_links(before, first..=last, headers)?;
         let tip = Header::parse(&headers[headers.len() - 1]);
@@ -160,7 +161,8 @@ impl Draft {
         }
         let mut file = self.stage(FileKind::Headers)?;
         file.write(headers.as_flattened())?;
-        let (last_hash, file) = (tip.hash.to_string(), file.finish(first, last)?);
+        let last_hash = tip.hash.to_string();
+        let file = file.finish(first, last)?;
         self.manifest.segments[at].anchor = Some(Anchor { last_hash, last_time: tip.time, file });
         Ok(())
     }

@@ -47,7 +47,8 @@ impl Folder {
             let cause = format!("not an index: it has no {MANIFEST}");
             return Err(Error::mismatch(cause).in_file(self.0.display()));
         }
-        let (path, mut json) = (self.path(MANIFEST), Vec::new());
+        let path = self.path(MANIFEST);
+        let mut json = Vec::new();
         let read = |file: File| file.take(MAX_MANIFEST_BYTES + 1).read_to_end(&mut json);
         if File::open(&path).and_then(read).map_err(at(&path))? as u64 > MAX_MANIFEST_BYTES {
             let cause = format!("larger than {MAX_MANIFEST_BYTES} bytes");
@@ -81,7 +82,8 @@ impl Folder {
 
     /// The whole of a listed file, checked.
     pub fn read(&self, stored: &Stored) -> Result<Vec<u8>> {
-        let (path, mut bytes) = (self.path(&stored.path), vec![]);
+        let path = self.path(&stored.path);
+        let mut bytes = vec![];
         self.open(stored)?.read_to_end(&mut bytes).map_err(at(&path))?;
         if sha256(&bytes) != stored.sha256 {
             return Err(damaged("its checksum does not match").in_file(path.display()));
@@ -155,7 +157,8 @@ impl Folder {
     }
 
     fn replace_manifest(&self, manifest: &Manifest) -> Result<()> {
-        let (staged, path) = (self.staged_path(0), self.path(MANIFEST));
+        let staged = self.staged_path(0);
+        let path = self.path(MANIFEST);
         let mut file = change(&staged, || File::create(&staged))?;
         change(&staged, || file.write_all(manifest.to_json().as_bytes()))?;
         change(&staged, || file.sync_all())?;

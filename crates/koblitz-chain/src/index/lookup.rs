@@ -118,7 +118,8 @@ pub(super) fn merge(folder: &Folder, runs: &[Run], file: Staged) -> Result<Run> 
             None => _ = std::collections::binary_heap::PeekMut::pop(head),
         }
     }
-    let (oldest, newest) = (&runs[0], &runs[runs.len() - 1]);
+    let oldest = &runs[0];
+    let newest = &runs[runs.len() - 1];
     let heights = (oldest.file.heights().0, newest.file.heights().1);
     writer.finish(oldest.first_output..newest.end_output, heights)
 }

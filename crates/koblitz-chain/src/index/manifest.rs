@@ -161,7 +161,8 @@ impl FileKind {
     /// The serial number in `path`, if [`Self::path`] could have made it.
     pub fn serial(self, path: &str) -> Option<u64> {
         let mut parts = path.split(['/', '-', '.']).skip(1);
-        let (first, last) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        let first = parts.next()?.parse().ok()?;
+        let last = parts.next()?.parse().ok()?;
         let serial = parts.next()?.parse().ok()?;
         (path == self.path(first, last, serial)).then_some(serial)
     }

@@ -110,7 +110,8 @@ fn bitmap(numbers: &[u32]) -> RoaringBitmap {
 pub(super) fn write(mut file: Staged, numbers: &[u32], first: u32, last: u32) -> Result<SpentFile> {
     let mut bytes = vec![];
     bitmap(numbers).serialize_into(&mut bytes)?;
-    let (bitmap_bytes, bitmap_crc32) = (bytes.len() as u64, crc32fast::hash(&bytes));
+    let bitmap_bytes = bytes.len() as u64;
+    let bitmap_crc32 = crc32fast::hash(&bytes);
     bytes.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
     file.write(&bytes)?;
     Ok(SpentFile { file: file.finish(first, last)?, bitmap_bytes, bitmap_crc32 })

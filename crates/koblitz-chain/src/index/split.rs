@@ -22,7 +22,9 @@ pub fn split(
     let heights = plan.heights.expect("an index vouches for its range");
     let share = plan.weight.unwrap_or(0) / parts.max(1);
 
-    let (mut ranges, mut start, mut rows) = (vec![], *heights.start(), 0);
+    let mut ranges = vec![];
+    let mut start = *heights.start();
+    let mut rows = 0;
     for segment in index.manifest.overlapping(&heights) {
         let file = index.open_rows(segment)?;
         for group in 0..file.groups() {

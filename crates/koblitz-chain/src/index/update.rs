@@ -26,7 +26,8 @@ impl IndexWriter {
         job: &Job,
         mut events: impl FnMut(IndexEvent),
     ) -> Result<()> {
-        let (name, events) = (source.name.clone(), &mut events);
+        let name = source.name.clone();
+        let events = &mut events;
         self.guarded(|writer| writer.extend(source, job, events)).map_err(|e| e.in_file(name))?;
         events(IndexEvent::CaughtUp(&self.index));
         Ok(())
@@ -197,7 +198,8 @@ fn resume_height(
     job: &Job,
 ) -> Result<u32> {
     let (first, last) = indexed.into_inner();
-    let (mut resume, top) = (last + 1, last.min(end));
+    let mut resume = last + 1;
+    let top = last.min(end);
     let Some(header) = source.reader.header(top)? else { return Ok(resume) };
     if top == last && index.tip() == Some(Hash256::of(&[&header])) {
         return Ok(resume);

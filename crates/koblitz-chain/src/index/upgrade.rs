@@ -98,7 +98,8 @@ impl IndexWriter {
         let mut draft = self.draft();
         let mut open = draft.open_with_ledger(first)?;
         let mut unmet = known.len();
-        let (from, to) = (Some(first), Some(last));
+        let from = Some(first);
+        let to = Some(last);
         let request = Request { from, to, wants_changes: true, ..job.request(UNIT_ROWS) };
         job.drive(source, request, decode, |(changes, met): (Changes, usize), _| {
             for block in changes.blocks() {

@@ -30,7 +30,8 @@ impl Index {
             job.threads,
             &job.cancel,
             |at| {
-                let (segment, parent) = (&segments[at], segments[..at].last());
+                let segment = &segments[at];
+                let parent = segments[..at].last();
                 self.verify_rows(segment, job)?;
                 self.verify_headers(segment, parent.and_then(Segment::last_hash))?;
                 self.verify_ledger(segment, job)?;
@@ -121,8 +122,8 @@ impl Index {
         let place = |error: Error| error.in_file(self.folder.path(&anchor.file.path).display());
         let headers = self.read_headers(anchor)?;
         check_links(parent, segment.heights(), &headers).map_err(|error| place(damaged(error)))?;
-        let (first, last) =
-            (Header::parse(&headers[0]), Header::parse(&headers[headers.len() - 1]));
+        let first = Header::parse(&headers[0]);
+        let last = Header::parse(&headers[headers.len() - 1]);
         if (Some(last.hash), last.time) != (segment.last_hash(), anchor.last_time) {
             return Err(place(damaged("its last block is not the one that the manifest names")));
         }
@@ -135,8 +136,10 @@ impl Index {
     }
 
     fn sha256(&self, stored: &Stored) -> Result<String> {
-        let (path, mut file) = (self.folder.path(&stored.path), self.folder.open(stored)?);
-        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+        let path = self.folder.path(&stored.path);
+        let mut file = self.folder.open(stored)?;
+        let mut hasher = Sha256::new();
+        let mut buffer = vec![0; 1 << 16];
         loop {
             match file.read(&mut buffer).map_err(at(&path))? {
                 0 => return Ok(const_hex::encode(hasher.finalize())),
@@ -149,7 +152,8 @@ impl Index {
 /// Follows no link, unless it stands in for the folder of rows, and passes over unreadable folders.
 fn find_parquet(folder: &Path, prefix: &str, found: &mut Vec<String>) -> Result<()> {
     for name in names_in(folder)? {
-        let (path, name) = (folder.join(&name), format!("{prefix}{name}"));
+        let path = folder.join(&name);
+        let name = format!("{prefix}{name}");
         if path.is_dir() && (!path.is_symlink() || name == FileKind::Rows.folder()) {
             let _ = find_parquet(&path, &format!("{name}/"), found);
         } else if name.ends_with(".parquet") {

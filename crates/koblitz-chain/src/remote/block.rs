@@ -84,7 +84,8 @@ impl ShortBlock {
             outputs.extend(prefixes(&transaction.outputs_short)?);
             offsets.push(outputs.len() as u32);
         }
-        let (tweaks, outputs) = (TweaksBuf::Compressed(tweaks), OutputsBuf::Prefixes(outputs));
+        let tweaks = TweaksBuf::Compressed(tweaks);
+        let outputs = OutputsBuf::Prefixes(outputs);
         let mut rows = Batch::from_columns(tweaks, offsets, outputs);
         rows.txids = txids;
         rows.heights = vec![Some(height); count];

@@ -49,7 +49,8 @@ impl Address {
     fn parts(url: &str) -> Option<Self> {
         let uri: Uri = url.parse().ok().filter(|_| !url.contains(['@', '?', '#']))?;
         let is_tls = uri.scheme_str()?.eq_ignore_ascii_case("grpcs");
-        let (authority, host) = (uri.authority()?, uri.host()?);
+        let authority = uri.authority()?;
+        let host = uri.host()?;
         let port = if is_tls && authority == host { 443 } else { authority.port_u16()? };
         let scheme = if is_tls { "https" } else { "http" };
         let origin = format!("{scheme}://{authority}").parse().ok()?;

@@ -164,8 +164,9 @@ impl Unit for Span {
     }
 
     fn outline(&mut self) -> Option<Box<dyn Outline>> {
-        let (blocks, full, ends) =
-            (take(&mut self.blocks), take(&mut self.full), take(&mut self.ends));
+        let blocks = take(&mut self.blocks);
+        let full = take(&mut self.full);
+        let ends = take(&mut self.ends);
         Some(Box::new(Self {
             server: self.server.clone(),
             parent: self.parent,
@@ -203,7 +204,8 @@ impl Outline for Span {
         // A coin may be spent in the span that makes it.
         let mut made = HashMap::new();
         for place in places {
-            let (block, full) = (&self.blocks[place], self.full(place));
+            let block = &self.blocks[place];
+            let full = self.full(place);
             for row in block.rows.rows().filter(is_paid) {
                 let outputs = full.outputs_of(row)?.iter();
                 for output in outputs.filter(|output| watched.contains(prefix(&output.key))) {

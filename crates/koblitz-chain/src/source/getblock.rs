@@ -92,7 +92,9 @@ impl Objects {
     }
 
     fn object_len(&mut self) -> Result<usize> {
-        let (mut at, mut depth, mut in_string) = (0, 0usize, false);
+        let mut at = 0;
+        let mut depth = 0usize;
+        let mut in_string = false;
         loop {
             let buffer = &self.stream.buffer;
             while at < buffer.len() {

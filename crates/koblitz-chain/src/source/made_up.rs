@@ -74,7 +74,8 @@ impl Reader for Chain {
     fn plan(&mut self, request: &Request) -> Result<Plan> {
         let heights = request.range(self.heights().expect("it has a genesis block"), 0)?;
         let blocks = self.blocks[*heights.start() as usize..=*heights.end() as usize].to_vec();
-        let (weight, transactions) = (blocks.len() as u64, self.transactions.clone());
+        let weight = blocks.len() as u64;
+        let transactions = self.transactions.clone();
         let units = blocks.into_iter().map(move |block| Ok(Block(block, transactions.clone())));
         Ok(Plan { heights: Some(heights), ..Plan::new(units, Some(weight)) })
     }

@@ -35,7 +35,8 @@ pub(crate) fn holds_block(head: &[u8]) -> bool {
 }
 
 pub(crate) fn open(block: Stream, spent: Stream) -> Result<Source> {
-    let (block, spent) = (File::read(block, MAX_TRANSACTIONS)?, File::read(spent, MAX_SPENT)?);
+    let block = File::read(block, MAX_TRANSACTIONS)?;
+    let spent = File::read(spent, MAX_SPENT)?;
     let height = coinbase_height(&block.bytes);
     let network = spent.bytes.first_chunk().copied().and_then(Network::from_magic);
     let name = block.name.clone();

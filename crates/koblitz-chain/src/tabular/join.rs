@@ -47,7 +47,8 @@ impl Rows {
         if request.from.or(request.to).is_none() {
             return Ok(self);
         }
-        let (mut kept, mut start) = (Self::default(), 0);
+        let mut kept = Self::default();
+        let mut start = 0;
         for run in self.batch.heights.chunk_by(PartialEq::eq) {
             if request.admits_row(run[0]).map_err(|error| locate(error, self.places[start]))? {
                 kept.append(&self, start..start + run.len());
@@ -61,7 +62,9 @@ impl Rows {
     pub(super) fn joined(self, locate: Locate) -> Result<Self> {
         let row = |index| self.batch.row(index);
         // The rows before `copied` are in `joined`. Most tables need no copy at all.
-        let (mut joined, mut copied, mut start) = (Self::default(), 0, 0);
+        let mut joined = Self::default();
+        let mut copied = 0;
+        let mut start = 0;
         while start < self.len() {
             let end = (start + 1..self.len()).find(|&next| !is_same(row(start), row(next)));
             let end = end.unwrap_or(self.len());
@@ -107,7 +110,8 @@ fn may_repeat_a_vout(row: Row) -> bool {
 /// One row with the outputs of all these, in the place of the first.
 fn merge(parts: &[(&Rows, usize)], locate: Locate) -> Result<Rows> {
     let (first, index) = parts[0];
-    let (mut outputs, mut prefixes) = (Outputs::default(), Prefixes::default());
+    let mut outputs = Outputs::default();
+    let mut prefixes = Prefixes::default();
     for (nth, &(rows, index)) in parts.iter().enumerate() {
         let here = |error| locate(error, rows.places[index]);
         if rows.batch.has_keys() != first.batch.has_keys() {
@@ -129,7 +133,8 @@ fn merge(parts: &[(&Rows, usize)], locate: Locate) -> Result<Rows> {
     }
 
     let mut merged = first.slice(index..index + 1);
-    let (batch, mut outputs) = (&mut merged.batch, outputs.list);
+    let batch = &mut merged.batch;
+    let mut outputs = outputs.list;
     if parts.len() > 1 && outputs.iter().all(|output| output.vout.is_some()) {
         outputs.sort_by_key(|output| output.vout);
     }

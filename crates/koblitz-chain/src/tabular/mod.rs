@@ -55,7 +55,8 @@ impl<T: Table> Reader for TableReader<T> {
 
     fn plan(&mut self, request: &Request) -> Result<Plan> {
         let (parts, weight) = take_once(&mut self.table)?.cut(request)?;
-        let (request, ledger) = (request.clone(), self.ledger.clone());
+        let request = request.clone();
+        let ledger = self.ledger.clone();
         let shared = Arc::new(Shared { request, ledger, locate: T::LOCATE });
         let units = Units { parts: parts.fuse(), shared, waiting: None, last: Waiting::new() };
         Ok(Plan::new(units, weight))

@@ -37,8 +37,8 @@ fn the_chain_is_searched_when_the_mempool_lacks_it() {
     let node = MockNode::start(103);
     let job = || Job::new().from_height(103);
     let search = |job, tx: &Value| explain(job, node.client().source().unwrap(), tx);
-    let (mut confirmed, absent) =
-        (node.transactions(103).remove(0), node.transactions(105).remove(0));
+    let mut confirmed = node.transactions(103).remove(0);
+    let absent = node.transactions(105).remove(0);
     assert!(search(job(), &absent).unwrap_err().to_string().ends_with("nor in the mempool"));
 
     // With `-txindex`, a node gives confirmed transactions as it does unconfirmed ones.

@@ -86,7 +86,8 @@ impl Replay {
     pub fn start(stage: Stage, rest: Rest) -> Self {
         LazyLock::force(&RECORDED);
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (credentials, requests) = ("user:password".into(), vec![]);
+        let credentials = "user:password".into();
+        let requests = vec![];
         let settings = Settings {
             stage,
             rest,

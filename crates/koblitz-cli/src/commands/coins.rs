@@ -56,7 +56,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn push(printer: &mut Printer, coin: &Coin, wallet: Option<&str>) {
-    let (txid, block_hash) = (coin.outpoint.txid.to_display(), coin.block.hash.to_display());
+    let txid = coin.outpoint.txid.to_display();
+    let block_hash = coin.block.hash.to_display();
     let spent_txid = coin.spent.and_then(|spent| spent.txid).map(|txid| txid.to_display());
     let mut cells = vec![
         Cell::Number(coin.block.height.into()),

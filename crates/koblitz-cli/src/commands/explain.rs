@@ -30,7 +30,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let wallet = args.labels.load(&args.wallet)?;
     note_spending_keys(std::slice::from_ref(&wallet));
-    let (bar, job) = (Bar::new(), args.source.job());
+    let bar = Bar::new();
+    let job = args.source.job();
     let tx = job.explain(&mut args.source.open()?, &wallet, args.txid, |p| bar.update(p))?;
     drop(bar);
 

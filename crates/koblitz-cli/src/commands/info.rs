@@ -26,8 +26,8 @@ fn contents(index: &Index) -> String {
     let range = |(first, last): (u32, u32)| format!("{first} to {last}");
     let unanchored: Vec<_> =
         index.unanchored().into_iter().map(|r| range(r.into_inner())).collect();
-    let (bytes, files) =
-        (count(index.bytes(), "byte"), count(index.files() as u64, "Parquet file"));
+    let bytes = count(index.bytes(), "byte");
+    let files = count(index.files() as u64, "Parquet file");
     let lines = [
         ("Format", Some(format!("version {}", index.format_version()))),
         ("Network", Some(index.network().map_or("unknown", |network| network.name()).into())),

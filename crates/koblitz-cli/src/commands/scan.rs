@@ -51,9 +51,11 @@ pub fn run(args: Args) -> Result<()> {
     let wallets = args.labels.load_all(&args.wallet)?;
     let names_wallets = args.wallet.len() > 1 || args.wallet[0].is_dir();
     let mut printer = Printer::new(args.format, &COLUMNS[..7 + usize::from(names_wallets)]);
-    let (mut totals, mut has_prefixes) = (Totals::default(), false);
+    let mut totals = Totals::default();
+    let mut has_prefixes = false;
 
-    let (bar, mut source) = (Bar::new(), args.source.open()?);
+    let bar = Bar::new();
+    let mut source = args.source.open()?;
     let accelerator = Accelerator::open(args.source.hardware(), &bar)?;
     let job = accelerator.attach(args.source.cpu_job());
     let summary = job.scan(&mut source, &wallets, |found, progress| {

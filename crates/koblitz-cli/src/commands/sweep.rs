@@ -115,6 +115,7 @@ fn report(draft: &Draft, address: &str) {
     let coins = count(draft.inputs().len() as u64, "coin");
     say(&format!("Amount: {} sat from {coins}, to {}.", grouped(draft.amount()), address.trim()));
     let rate = draft.fee() as f64 / draft.vsize() as f64;
-    let (fee, vsize) = (grouped(draft.fee()), grouped(draft.vsize()));
+    let fee = grouped(draft.fee());
+    let vsize = grouped(draft.vsize());
     say(&format!("Fee: {fee} sat for {vsize} vB ({rate:.2} sat/vB)."));
 }

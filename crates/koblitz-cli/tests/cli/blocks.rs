@@ -74,8 +74,10 @@ fn incomplete_json_is_refused() {
 
 #[test]
 fn a_raw_block_needs_its_own_spent_outputs() {
-    let (scratch, stored) = (Scratch::new(), block(106));
-    let (bytes, undo) = (&stored.block[8..], &stored.undo);
+    let scratch = Scratch::new();
+    let stored = block(106);
+    let bytes = &stored.block[8..];
+    let undo = &stored.undo;
     for form in [bytes.to_vec(), (const_hex::encode(bytes) + "\n").into()] {
         let run = raw(&form, undo, &scratch).ok().says(&["height 106 (1 block"]);
         assert_eq!(run.payments(), expected_within(106, 106));
@@ -90,7 +92,8 @@ fn a_raw_block_needs_its_own_spent_outputs() {
 
 #[test]
 fn spent_outputs_of_the_right_shape_but_another_key_are_refused() {
-    let (scratch, stored) = (Scratch::new(), block(112));
+    let scratch = Scratch::new();
+    let stored = block(112);
     let reply: Value = serde_json::from_str(&getblock(3, 112..=112)[0]).unwrap();
     let script = &reply["result"]["tx"][1]["vin"][0]["prevout"]["scriptPubKey"]["hex"];
     let script = const_hex::decode(script.as_str().unwrap()).unwrap();
@@ -136,8 +139,9 @@ fn real_blocks_and_transactions_give_the_expected_tweaks_on_every_back_end() {
 #[ignore = "needs the outside test data"]
 fn a_pruned_mainnet_folder_takes_its_height_from_the_coinbase() {
     let file = |suffix: &str| outside(&format!("blocks/mainnet-866342.{suffix}"));
-    let (block, undo, folder) =
-        (unzstd(file("block.zst")), unzstd(file("rev.zst")), Scratch::new());
+    let block = unzstd(file("block.zst"));
+    let undo = unzstd(file("rev.zst"));
+    let folder = Scratch::new();
     folder
         .write("blk04567.dat", [&undo[..4], &(block.len() as u32).to_le_bytes(), &block].concat());
     folder.write("rev04567.dat", undo);

@@ -22,7 +22,8 @@ fn index_in(scratch: &Scratch) -> PathBuf {
 
 #[test]
 fn coins_are_the_payments_less_what_is_spent_from_every_source() {
-    let (scratch, node) = (Scratch::new(), Replay::start(Stage::AfterReorg, Rest::Full));
+    let scratch = Scratch::new();
+    let node = Replay::start(Stage::AfterReorg, Rest::Full);
     let coins = |words: &str| with_wallet("coins --format csv").words(words);
     let all = coins("--all").arg(regtest("blocks")).ok();
     let all = all.says(&[
@@ -34,7 +35,8 @@ fn coins_are_the_payments_less_what_is_spent_from_every_source() {
         "height,txid,vout,output_key,value,label,priv_key_tweak,block_hash,time,spent_txid,\
          spent_height,reused\n"
     ));
-    let (mut found, mut expected) = (all.payments(), expected_payments());
+    let mut found = all.payments();
+    let mut expected = expected_payments();
     found.sort();
     expected.sort();
     assert_eq!(found, expected);

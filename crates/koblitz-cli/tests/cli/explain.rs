@@ -15,7 +15,8 @@ fn case(description: &str) -> String {
 
 #[test]
 fn agrees_with_every_bundled_case() {
-    let (cases, table) = (text(regtest("cases.csv")), table());
+    let cases = text(regtest("cases.csv"));
+    let table = table();
     for case in records(&cases).iter().filter(|case| case["branch"] == "main") {
         let verdict = match case["payments_found"] {
             "0" => "It does not pay the wallet".into(),

@@ -34,7 +34,8 @@ fn any_split_into_files_gives_the_same_payments() {
 
 #[test]
 fn a_data_folder_leads_to_its_one_network_and_the_key_is_optional() {
-    let (blocks, data) = (bundled(), Scratch::new());
+    let blocks = bundled();
+    let data = Scratch::new();
     let blk: Vec<_> = blocks.iter().flat_map(|stored| stored.block.clone()).collect();
     let rev: Vec<_> = blocks.iter().flat_map(|stored| stored.undo.clone()).collect();
     let file = data.write("regtest/blocks/blk00000.dat", &blk);
@@ -81,7 +82,8 @@ fn a_half_written_tail_is_no_error() {
 #[test]
 fn blocks_beyond_the_tip_are_reported_and_left_out() {
     let mut blocks = bundled();
-    let (first, hole) = (at(&blocks, 112), at(&blocks, 113));
+    let first = at(&blocks, 112);
+    let hole = at(&blocks, 113);
     blocks[first..].iter_mut().for_each(|stored| stored.undo.clear());
     let run = scan(folder(&blocks, 50).path()).ok().says(&["0 to 111", "left out 3 blocks"]);
     assert_eq!(run.payments(), expected_within(0, 111));
@@ -156,7 +158,8 @@ fn no_flipped_bit_loses_a_payment_in_silence() {
     let clean = &bundled()[100..];
     let mut failures = 0;
     for index in [9, 11, 15] {
-        let (block_len, undo_len) = (clean[index].block.len(), clean[index].undo.len());
+        let block_len = clean[index].block.len();
+        let undo_len = clean[index].undo.len();
         let in_block = (0..12).chain((12..block_len).step_by(23)).map(|byte| (true, byte));
         let in_undo = (0..10).chain((10..undo_len).step_by(11)).map(|byte| (false, byte));
         for (is_block, byte) in in_block.chain(in_undo) {
@@ -194,13 +197,15 @@ fn a_block_that_was_stored_twice_counts_once() {
 #[test]
 fn siblings_of_one_shape_each_get_their_own_undo_data() {
     let base = &bundled()[..3];
-    let (stale, winner) = (base[2].child(1, Some(key(1))), base[2].child(2, Some(key(2))));
+    let stale = base[2].child(1, Some(key(1)));
+    let winner = base[2].child(2, Some(key(2)));
     let top = winner.child(3, None);
     let rows = |tail: &[&Stored]| {
         let blocks: Vec<_> = base.iter().chain(tail.iter().copied()).cloned().collect();
         tweaks(folder(&blocks, 200).path()).ok().out
     };
-    let (of_winner, of_stale) = (rows(&[&winner]), rows(&[&stale]));
+    let of_winner = rows(&[&winner]);
+    let of_stale = rows(&[&stale]);
     assert_eq!(of_winner.lines().count(), 2);
     assert_ne!(select(&of_winner, "tweak"), select(&of_stale, "tweak"));
 
@@ -244,7 +249,8 @@ fn empty_blocks(tip: usize) -> Vec<Stored> {
 
 #[test]
 fn an_update_opens_no_old_file_and_still_takes_a_reorg() {
-    let (mut blocks, index) = (empty_blocks(3600), Scratch::new());
+    let mut blocks = empty_blocks(3600);
+    let index = Scratch::new();
     let update = |from: &Scratch| koblitz("index --into").arg(index.path()).arg(from.path()).ok();
     update(&folder(&blocks, 100));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as u32;

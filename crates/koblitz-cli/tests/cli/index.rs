@@ -76,7 +76,8 @@ fn a_table_is_marked_unanchored_and_needs_heights() {
 
 #[test]
 fn credentials_come_from_a_file_or_the_environment_only() {
-    let (replay, scratch) = (Replay::start(Stage::AfterReorg, Rest::Off), Scratch::new());
+    let replay = Replay::start(Stage::AfterReorg, Rest::Off);
+    let scratch = Scratch::new();
     let cookie = scratch.write("cookie", "user:password");
     let run = scan(replay.url()).arg("--cookie").arg(&cookie).ok();
     assert_eq!(run.payments(), expected_payments());
@@ -92,7 +93,8 @@ fn credentials_come_from_a_file_or_the_environment_only() {
 
 #[test]
 fn a_mistake_makes_no_folder() {
-    let (replay, scratch) = (Replay::start(Stage::AfterReorg, Rest::Off), Scratch::new());
+    let replay = Replay::start(Stage::AfterReorg, Rest::Off);
+    let scratch = Scratch::new();
     let dir = scratch.path().join("index");
     index(&dir).arg(scratch.path().join("absent")).fails(&["absent"]);
     index(&dir).arg(replay.url()).fails(&["--cookie"]);
@@ -108,7 +110,8 @@ fn a_follower_takes_a_reorg_keeps_other_writers_out_and_ends_on_a_signal() {
     use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
 
-    let (replay, scratch) = (Replay::start(Stage::BeforeReorg, Rest::Full), Scratch::new());
+    let replay = Replay::start(Stage::BeforeReorg, Rest::Full);
+    let scratch = Scratch::new();
     let mut call = index(scratch.path()).arg("--follow").arg(replay.url());
     let mut follower = call.command.stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(follower.stderr.take().unwrap()).lines().map(Result::unwrap);

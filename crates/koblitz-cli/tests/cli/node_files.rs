@@ -49,7 +49,8 @@ impl Stored {
         };
         let script = [&[3], &height.to_le_bytes()[..3], &[salt]].concat();
         let mut coinbase = tx(&[&[0; 32][..], &[0xff; 4]].concat(), &script);
-        let (mut rest, mut undo) = (vec![], vec![0]);
+        let mut rest = vec![];
+        let mut undo = vec![0];
         let mut root = sha256d(&[&coinbase[..], &[0; 4]].concat());
         if let Some(key) = spends {
             let spend = tx(&[salt; 36], &[]);
@@ -81,7 +82,8 @@ impl Stored {
 
 fn split(name: &str, trailer: usize) -> Vec<Vec<u8>> {
     let read = |name: &str| fs::read(regtest("blocks").join(name)).unwrap();
-    let (mut bytes, mut records) = (xor(&read(name), &read("xor.dat")), vec![]);
+    let mut bytes = xor(&read(name), &read("xor.dat"));
+    let mut records = vec![];
     while !bytes.is_empty() {
         let len = 8 + u32::from_le_bytes(bytes[4..8].try_into().unwrap()) as usize + trailer;
         records.push(bytes.drain(..len).collect());
@@ -91,7 +93,8 @@ fn split(name: &str, trailer: usize) -> Vec<Vec<u8>> {
 
 /// The 117 bundled blocks, in the order in which the node connected them.
 pub fn bundled() -> Vec<Stored> {
-    let (blocks, chain) = (split("blk00000.dat", 0), text(regtest("chain.csv")));
+    let blocks = split("blk00000.dat", 0);
+    let chain = text(regtest("chain.csv"));
     let undo = [vec![]].into_iter().chain(split("rev00000.dat", 32));
     let stored = records(&chain).into_iter().zip(undo).map(|(row, undo)| {
         let mut hash = const_hex::decode(row["block_hash"]).unwrap();

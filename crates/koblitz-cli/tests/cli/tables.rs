@@ -174,7 +174,8 @@ fn a_transaction_on_several_rows_is_joined() {
     // So many copies of each row that parts of the table lie wholly within one transaction.
     for (copies, threads) in [(1, 1), (2, 2), (150, 1), (150, 5)] {
         let copied: Vec<_> = rows.iter().map(|(vout, row)| (*vout, row.repeat(copies))).collect();
-        let (text, threads) = (text_of(&header, &copied), format!("--threads {threads}"));
+        let text = text_of(&header, &copied);
+        let threads = format!("--threads {threads}");
         assert_eq!(scan("-").input(&*text).words(&threads).ok().payments(), expected_payments());
         assert_eq!(tweaks("-").input(text).words(&threads).ok().out, table());
     }
@@ -184,7 +185,8 @@ fn a_transaction_on_several_rows_is_joined() {
 fn parts_that_are_not_neighbours_are_refused() {
     let (header, mut rows) = row_for_each_output();
     rows.sort_by_key(|(vout, _)| *vout);
-    let (scratch, advice) = (Scratch::new(), "sort the table by height and then by txid");
+    let scratch = Scratch::new();
+    let advice = "sort the table by height and then by txid";
     let path = scratch.write("by-vout.csv", text_of(&header, &rows));
     scan(&path).fails(&["by-vout.csv", advice]);
     tweaks(&path).fails(&[advice]);
@@ -192,8 +194,8 @@ fn parts_that_are_not_neighbours_are_refused() {
     koblitz("explain --wallet").arg(regtest("wallet.json")).arg(txid).arg(&path).fails(&[advice]);
 
     rows.sort_by_key(|(_, row)| row[..3].to_owned());
-    let (path, index) =
-        (scratch.write("by-height.csv", text_of(&header, &rows)), scratch.path().join("index"));
+    let path = scratch.write("by-height.csv", text_of(&header, &rows));
+    let index = scratch.path().join("index");
     koblitz("index --into").arg(&index).arg(path).fails(&[advice]);
     scan(index).fails(&["empty"]);
 }

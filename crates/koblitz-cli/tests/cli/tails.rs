@@ -45,7 +45,8 @@ fn a_real_nodes_folders() {
 
 #[test]
 fn a_flipped_bit_in_the_last_records_gives_all_rows_or_an_error() {
-    let (all, scratch) = (bundled(), Scratch::new());
+    let all = bundled();
+    let scratch = Scratch::new();
     // Block 113 has a payment, and 114 only a coinbase. Without a key, zeros look unwritten.
     for (tip, key, spare) in [(113, [0; 8], 3000), (113, KEY, 0), (114, KEY, 3000)] {
         let blocks = &all[at(&all, 111)..=at(&all, tip)];
@@ -80,7 +81,8 @@ fn a_flipped_bit_in_the_last_records_gives_all_rows_or_an_error() {
 
 #[test]
 fn a_cut_record_gives_way_to_its_whole_copy() {
-    let (all, scratch) = (bundled(), Scratch::new());
+    let all = bundled();
+    let scratch = Scratch::new();
     let blocks = &all[at(&all, 111)..];
     let clean = [joined(blocks, |stored| &stored.block), joined(blocks, |stored| &stored.undo)];
     write(&scratch, [&clean[0], &clean[1]], &KEY, 100);
@@ -110,7 +112,8 @@ fn a_cut_record_gives_way_to_its_whole_copy() {
 
 #[test]
 fn old_undo_data_after_a_reindex_is_no_damage_and_hides_none() {
-    let (all, scratch) = (bundled(), Scratch::new());
+    let all = bundled();
+    let scratch = Scratch::new();
     let mut blocks = all[at(&all, 108)..].to_vec();
     let old = joined(&blocks, |stored| &stored.undo);
     blocks.iter_mut().filter(|stored| stored.is_stale).for_each(|stored| stored.undo.clear());

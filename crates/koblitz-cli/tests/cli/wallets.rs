@@ -74,7 +74,8 @@ fn a_descriptor_brings_its_labels_and_birth_height() {
 
 #[test]
 fn a_bad_wallet_is_refused_without_showing_its_keys() {
-    let (secret, other) = (field("scan_priv_key"), format!("{:064x}", 7));
+    let secret = field("scan_priv_key");
+    let other = format!("{:064x}", 7);
     let cases = [
         (wallet(json!({"scan_priv_key": null})), "scan_priv_key is missing"),
         (wallet(json!({"scan_priv_key": secret[1..]})), "found 63"),
@@ -144,7 +145,8 @@ fn a_wallets_name_cannot_become_a_formula() {
 #[test]
 fn a_regtest_address_starts_with_sprt_on_request_and_is_read_back() {
     let address = |file: &std::path::Path| koblitz("address --wallet").arg(file);
-    let (bundled, plain) = (regtest("wallet.json"), field("address") + "\n");
+    let bundled = regtest("wallet.json");
+    let plain = field("address") + "\n";
     assert_eq!(address(&bundled).words("--network regtest").ok().out, plain);
     let sprt = address(&bundled).words("--sprt").ok().out;
     assert_eq!(sprt[..54], plain[..53].replace("tsp1", "sprt1"));
@@ -159,7 +161,8 @@ fn a_regtest_address_starts_with_sprt_on_request_and_is_read_back() {
 #[test]
 fn addresses_follow_the_files_network_and_warn_of_unscanned_labels() {
     let address = |file: &std::path::Path| koblitz("address --wallet").arg(file);
-    let (bundled, scratch) = (regtest("wallet.json"), Scratch::new());
+    let bundled = regtest("wallet.json");
+    let scratch = Scratch::new();
     let plain = field("address") + "\n";
     assert_eq!(address(&bundled).ok().out, plain);
     assert_eq!(address(&scratch.write("descriptor", format!("sp({KEYS})"))).ok().out, plain);
@@ -213,7 +216,8 @@ fn too_many_labels_in_all_are_refused_before_any_is_computed() {
 
 #[test]
 fn no_argument_that_looks_secret_is_repeated() {
-    let (secret, scratch) = (field("scan_priv_key"), Scratch::new());
+    let secret = field("scan_priv_key");
+    let scratch = Scratch::new();
     scratch.write("wallet", wallet(json!({})));
     scratch.write("table", table());
     let calls = [

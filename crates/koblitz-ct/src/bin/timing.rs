@@ -55,7 +55,8 @@ fn measure<I, O>(
     while start.elapsed() < budget {
         // A whole round is prepared first, so that preparation leaves no trace on the timing.
         let draw = |_| {
-            let (random, is_fixed) = (SecretKey::new(&mut rng), rng.next_u32() & 1 == 1);
+            let random = SecretKey::new(&mut rng);
+            let is_fixed = rng.next_u32() & 1 == 1;
             (prepare(if is_fixed { fixed.clone() } else { random }), is_fixed)
         };
         for (input, is_fixed) in &(0..ROUND).map(draw).collect::<Vec<_>>() {

@@ -144,7 +144,8 @@ fn open(device: &Object<dyn MTLDevice>, count: usize) -> Queues {
 
     let shared = Arc::new(Shared { device: device.clone(), kernels, tables });
     let queue = |_| {
-        let (queue, memory) = (made(device.newCommandQueue(), "a queue")?, Memory::new(device, 1)?);
+        let queue = made(device.newCommandQueue(), "a queue")?;
+        let memory = Memory::new(device, 1)?;
         Ok(Box::new(MetalQueue { shared: shared.clone(), queue, memory }) as _)
     };
     (0..count).map(queue).collect()

@@ -102,7 +102,8 @@ fn open(device: device::Device, is_gpu: bool, count: usize) -> Queues {
     let context = Context::from_device(&device)?;
     let options = if is_gpu { "-cl-std=CL1.2" } else { "-cl-std=CL1.2 -DCPU_DEVICE" };
     let program = build(&context, device, options)?;
-    let (mut words, flags) = (source::tables(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR);
+    let mut words = source::tables();
+    let flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
     // SAFETY: the driver copies `words.len()` words from the pointer before it returns.
     let tables =
         unsafe { Buffer::create(&context, flags, words.len(), words.as_mut_ptr().cast()) }?;
@@ -115,7 +116,8 @@ fn open(device: device::Device, is_gpu: bool, count: usize) -> Queues {
     };
     let queue = |_| {
         let kernels = abi::Kernel::NAMES.iter().map(kernel).collect::<Result<_, DeviceFault>>()?;
-        let (queue, shared) = (CommandQueue::create_default(&shared.context, 0)?, shared.clone());
+        let queue = CommandQueue::create_default(&shared.context, 0)?;
+        let shared = shared.clone();
         Ok(Box::new(ClQueue { kernels, memory: None, staging: vec![], queue, shared }) as _)
     };
     (0..count).map(queue).collect()
@@ -166,7 +168,8 @@ impl Queue for ClQueue {
     }
 
     fn execute(&mut self, plan: &LaunchPlan) -> Result<(), DeviceFault> {
-        let (queue, memory) = (&self.queue, reserved(&mut self.memory, plan.words));
+        let queue = &self.queue;
+        let memory = reserved(&mut self.memory, plan.words);
         if !plan.upload.is_empty() {
             let upload = &self.staging[plan.upload.clone()];
             let offset = 4 * plan.upload.start;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use koblitz::PublicKey;
-use koblitz::internals::kernel_data::{label_points, scan_digits};
+use koblitz::kernel_data::{label_points, scan_digits};
 use koblitz::silent_payments::Tweaks;
 
 use super::planted::{self, PLANTED_ROWS};

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{LazyLock, OnceLock};
 
 use koblitz::hash::sha256;
-use koblitz::internals::kernel_data::label_points;
+use koblitz::kernel_data::label_points;
 use koblitz::silent_payments::{ScanKeys, Scanner};
 use koblitz::{PublicKey, SecretKey};
 

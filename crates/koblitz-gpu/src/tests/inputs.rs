@@ -211,7 +211,8 @@ fn rows_in_an_unknown_form_go_to_the_cpu() {
 #[ignore = "needs OpenCL"]
 fn arithmetic_agrees_on_words_that_make_carries_run() {
     let number = |seed: u32| {
-        let (random, kinds) = (sha256(&seed.to_be_bytes()), sha256(&(!seed).to_be_bytes()));
+        let random = sha256(&seed.to_be_bytes());
+        let kinds = sha256(&(!seed).to_be_bytes());
         let byte = |i: usize| [0, 0xff, 0xff, random[i]][usize::from(kinds[i / 4] % 4)];
         std::array::from_fn(byte)
     };
@@ -222,14 +223,16 @@ fn arithmetic_agrees_on_words_that_make_carries_run() {
 #[test]
 #[ignore = "needs OpenCL"]
 fn a_wallet_made_to_cancel_a_known_tweak_does_not_retire_the_device() {
-    let (scanner, tweak) = (Scanner::default(), controls::KEYPAIR.public_key());
+    let scanner = Scanner::default();
+    let tweak = controls::KEYPAIR.public_key();
     let scan = keypair(0).secret_key();
     let plain = ScanKeys::new(&scan, &tweak, &[]);
     let output = scanner.expected_outputs(&plain, &tweak, 0)[0].unwrap();
     let offset = scanner.resolve(&plain, &tweak, &[output])[0].t_k;
     let spend = Keypair::from_secret_bytes((-offset).to_be_bytes()).unwrap().public_key();
 
-    let (gpu, tweaks) = (rig().gpu, [keypair(2).public_key().serialize()]);
+    let gpu = rig().gpu;
+    let tweaks = [keypair(2).public_key().serialize()];
     let rows = Rows::new(Tweaks::Compressed(&tweaks), &[0, 1], Outputs::Prefixes(&[0])).unwrap();
     assert_eq!(gpu.find(&[&ScanKeys::new(&scan, &spend, &[])], &rows), Ok(vec![]));
     assert_eq!((gpu.stats().device_batches, gpu.stats().fallback_batches), (1, 0));

@@ -107,14 +107,16 @@ fn scan(gpu: &Gpu, len: usize) {
     let tweak = keypair(2).public_key();
     let paid = Scanner::default().expected_outputs(&keys, &tweak, 0)[0].unwrap();
     let outputs: Vec<_> = (0..len).map(|row| [[0; 32], paid][row % 2]).collect();
-    let (tweaks, offsets) = (vec![tweak.serialize(); len], Vec::from_iter(0..=len as u32));
+    let tweaks = vec![tweak.serialize(); len];
+    let offsets = Vec::from_iter(0..=len as u32);
     let rows = Rows::new(Tweaks::Compressed(&tweaks), &offsets, Outputs::Keys(&outputs)).unwrap();
     let expected: Vec<_> = (1..len).step_by(2).map(|row| Hit { row, wallet: 0 }).collect();
     assert_eq!(gpu.find(&[&keys], &rows).unwrap(), expected);
 }
 
 fn sign(gpu: &Gpu, len: usize) {
-    let (pair, message) = (keypair(3), Message::from([1; 32]));
+    let pair = keypair(3);
+    let message = Message::from([1; 32]);
     let expected = vec![ecdsa::sign(message, &pair.secret_key()); len];
     assert_eq!(gpu.sign_ecdsa(&vec![(message, &pair); len]), expected);
 }

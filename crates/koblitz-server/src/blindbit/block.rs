@@ -64,7 +64,8 @@ impl Block {
                 let (value, vout) = output.value.zip(output.vout).ok_or_else(lacking)?;
                 outputs.push(Output { key: output.key, value, vout });
             }
-            let (txid, tweak) = (row.txid(), row.tweak());
+            let txid = row.txid();
+            let tweak = row.tweak();
             transactions.push(Transaction {
                 txid,
                 tweak,

@@ -109,7 +109,8 @@ async fn expiry(deadline: &Mutex<Instant>) {
 
 impl Connection {
     async fn run(self, stream: TcpStream, identity: Option<Arc<Identity>>) -> io::Result<()> {
-        let (protocol, stall) = (self.protocol, self.service.state.config.limits.stall());
+        let protocol = self.protocol;
+        let stall = self.service.state.config.limits.stall();
         // Dana leaves 200 connections behind, which must not keep the next wallet out for long.
         let keep_alive = self.peer.is_ok().then_some(stall);
         // Otherwise the kernel would take megabytes on behalf of a client that does not read.

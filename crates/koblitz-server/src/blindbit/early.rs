@@ -38,7 +38,8 @@ impl EarlyHashes {
             }
             let _turn = self.turn.lock().await;
             if self.get(height).is_none() {
-                let (node, first) = (node.clone(), height / RUN * RUN);
+                let node = node.clone();
+                let first = height / RUN * RUN;
                 let run = first..=self.end.min(first + RUN) - 1;
                 let hashes = tokio::task::spawn_blocking(move || node.hashes(run)).await;
                 let hashes =

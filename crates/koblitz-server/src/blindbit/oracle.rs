@@ -28,7 +28,8 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(state: Arc<State>) -> Self {
-        let (cache, spent) = (Cache::default(), LatestSpent::default());
+        let cache = Cache::default();
+        let spent = LatestSpent::default();
         let early = EarlyHashes::new(state.followed.network.first_height());
         Self { state, cache, spent, early, last_fault: Mutex::default() }
     }

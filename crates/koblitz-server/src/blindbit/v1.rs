@@ -286,7 +286,9 @@ fn utxos(block: &Block, is_spent: &[bool]) -> String {
         block.transactions.iter().flat_map(|tx| tx.outputs.clone().map(|at| (tx.txid, at)));
     array(outputs, |json, (txid, at)| {
         let output = &block.outputs[at];
-        let (vout, value, key) = (output.vout, output.value, const_hex::encode(output.key));
+        let vout = output.vout;
+        let value = output.value;
+        let key = const_hex::encode(output.key);
         *json += &format!(
             r#"{{"txid":"{txid}","vout":{vout},"value":{value},"scriptpubkey":"5120{key}",{of_block},"spent":{}}}"#,
             is_spent[at]

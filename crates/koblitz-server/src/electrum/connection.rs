@@ -97,7 +97,8 @@ async fn run(stream: Box<dyn Stream>, service: &Arc<Service>) {
 
 /// Closing a socket with unread input resets it, which can destroy our last words in transit.
 async fn drain(stream: impl AsyncRead + Unpin) {
-    let (mut stream, mut scrap) = (stream, zeroize::Zeroizing::new(vec![0; 4096]));
+    let mut stream = stream;
+    let mut scrap = zeroize::Zeroizing::new(vec![0; 4096]);
     _ = timeout(LINGER, async { while matches!(stream.read(&mut scrap).await, Ok(1..)) {} }).await;
 }
 

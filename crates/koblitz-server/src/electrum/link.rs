@@ -178,7 +178,8 @@ impl Link {
 
     /// Tries until it works. Calls wait meanwhile, and fail once the outage is too long.
     async fn connect(&mut self, pause: Duration, version: Version) -> Greeted {
-        let (endpoint, service) = (self.endpoint.clone(), self.service.clone());
+        let endpoint = self.endpoint.clone();
+        let service = self.service.clone();
         let mut attempts = pin!(async {
             sleep(pause).await;
             loop {

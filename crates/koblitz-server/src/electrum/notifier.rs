@@ -79,11 +79,13 @@ impl Notifier {
 
     async fn send_page(&mut self, entries: &[Entry]) {
         let history = entries.iter().map(|Entry { position, txid, tweak }| {
-            let (txid, tweak) = (txid.to_string(), const_hex::encode(tweak));
+            let txid = txid.to_string();
+            let tweak = const_hex::encode(tweak);
             json!({"height": position, "tx_hash": txid, "tweak_key": tweak})
         });
         let history = Value::from_iter(history);
-        let (subscription, progress) = (&self.subscription, self.progress.unwrap_or(1.0));
+        let subscription = &self.subscription;
+        let progress = self.progress.unwrap_or(1.0);
         let params = match self.is_named {
             true => json!({"subscription": subscription, "progress": progress, "history": history}),
             false => json!([subscription, progress, history]),

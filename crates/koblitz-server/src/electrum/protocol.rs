@@ -31,7 +31,8 @@ impl Version {
     pub const MAX: Self = Self([1, 6, 0]);
 
     pub fn parse(json: &Value) -> Option<Self> {
-        let (mut version, mut numbers) = ([0; 3], json.as_str()?.split('.'));
+        let mut version = [0; 3];
+        let mut numbers = json.as_str()?.split('.');
         for (slot, number) in version.iter_mut().zip(&mut numbers) {
             *slot = number.parse().ok()?;
         }

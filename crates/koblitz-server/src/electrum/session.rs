@@ -134,7 +134,8 @@ impl Session {
             // `get_tip` and `unsubscribe` are Fulcrum's.
             HEADERS | "blockchain.headers.get_tip" => {
                 if method == HEADERS {
-                    let (receipt, outbox) = (reply.receipt(), self.outbox.clone());
+                    let receipt = reply.receipt();
+                    let outbox = self.outbox.clone();
                     let notify = proxy.headers.clone().notify(outbox);
                     let feed = async move {
                         if receipt.await.is_ok() {
@@ -182,7 +183,8 @@ impl Session {
         txid: Option<Hash256>,
         answer: impl Future<Output = Charged> + Send + 'static,
     ) -> Outcome {
-        let (ledger, outbox) = (self.context.ledger.clone(), self.outbox.clone());
+        let ledger = self.context.ledger.clone();
+        let outbox = self.outbox.clone();
         Outcome::later(async move {
             let (answer, charge) = answer.await;
             let is_announced = txid.is_some_and(|txid| ledger.note_fetch(txid));
@@ -239,7 +241,8 @@ impl Session {
     fn settle(&mut self, version: Version, greeted: Option<Greeted>) {
         self.version = Some(version);
         let Some((link, upstream, notifications)) = Link::new(self.service.clone()) else { return };
-        let (service, outbox) = (self.service.clone(), self.outbox.clone());
+        let service = self.service.clone();
+        let outbox = self.outbox.clone();
         self.spawn(async move {
             let fault = link.run(greeted, version).await;
             outbox.close(service.counted(fault)).await;
@@ -250,7 +253,8 @@ impl Session {
         let accounts = self.context.ledger.watch();
         let hold = Duration::from_secs(state.config.header_hold_seconds.into());
         self.spawn(self.context.ledger.clone().release_holds(hold));
-        let (queue, tip) = (self.queue.clone(), upstream.tip.clone());
+        let queue = self.queue.clone();
+        let tip = upstream.tip.clone();
         self.spawn(statuses::relay(notifications, queue, accounts.clone(), tip, state));
         let headers = Headers::new(upstream.clone(), agreements.clone(), accounts);
         self.context.agreements = Some(agreements);
@@ -263,7 +267,8 @@ impl Session {
 
     fn subscribe(&mut self, params: Params, reply: &mut Reply) -> Result<Value, RpcError> {
         let state = self.service.state.clone();
-        let (view, limits) = (state.followed.view(), &state.config.limits);
+        let view = state.followed.view();
+        let limits = &state.config.limits;
         let (wallet, mut heights) = params::subscribe(params, &view, limits.labels)?;
         let address = wallet.address(self.service.addresses()).to_string();
         let key = (address.clone(), heights.last.is_some());
@@ -285,7 +290,8 @@ impl Session {
         let receipt = reply.receipt();
         // Boxed at once, so that moving the task leaves no copy of the key.
         let wallet = Arc::new(NamedWallet::new("", wallet));
-        let (context, outbox) = (self.context.clone(), self.outbox.clone());
+        let context = self.context.clone();
+        let outbox = self.outbox.clone();
         let task = self.spawn(async move {
             let Ok(()) = receipt.await else { return };
             notifier.pause(Duration::from_millis(state.config.first_notification_ms));

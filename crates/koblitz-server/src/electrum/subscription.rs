@@ -170,7 +170,8 @@ impl Subscription {
         }
         self.mempool.collect()?;
 
-        let (announced, mempool) = (&mut self.announced, &self.view.mempool);
+        let announced = &mut self.announced;
+        let mempool = &self.view.mempool;
         let is_news = |entry: &Entry| announced.get(&entry.txid) != Some(&entry.tweak);
         let is_unconfirmed = |txid| mempool.number_of(txid).is_some();
         self.blocks.unsent.retain(is_news);
@@ -212,7 +213,8 @@ impl Subscription {
     }
 
     fn scan(&self, store: Store, span: Range<u64>) -> Scan {
-        let (wallet, news) = (self.wallet.clone(), self.news.clone());
+        let wallet = self.wallet.clone();
+        let news = self.news.clone();
         self.context.state.scheduler.scan(store, span, wallet, self.notifier.is_live(), news)
     }
 

@@ -95,7 +95,9 @@ impl Scheduler {
         let job = Job::new().threads(1).backend(backend).matcher(matcher);
         for (class, name) in CLASSES {
             for _ in 0..threads {
-                let (board, job, metrics) = (this.board.clone(), job.clone(), this.metrics.clone());
+                let board = this.board.clone();
+                let job = job.clone();
+                let metrics = this.metrics.clone();
                 let work = move || board.work(class, &job, &metrics);
                 this.workers.push(thread::Builder::new().name(name.into()).spawn(work)?);
             }

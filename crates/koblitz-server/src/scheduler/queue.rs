@@ -216,12 +216,14 @@ mod tests {
     fn a_pass_is_bounded_in_rows_times_wallets() {
         const PASS_PAIRS: u64 = 8192;
         let key = SecretKey::from_secret_bytes([1; 32]).unwrap();
-        let (tweak, mut batch) = (key.public_key().serialize(), Batch::new());
+        let tweak = key.public_key().serialize();
+        let mut batch = Batch::new();
         for row in 0..3000 {
             let output = Output::new([7; 32], None, None);
             batch.push(Hash256::from_wire([0; 32]), Some(row / 300), tweak, [output]);
         }
-        let (dir, job) = (tempfile::tempdir().unwrap(), Job::new());
+        let dir = tempfile::tempdir().unwrap();
+        let job = Job::new();
         let mut source = Source::from_batches([Ok(batch)]);
         IndexWriter::open(dir.path()).unwrap().update(&mut source, &job, |_| {}).unwrap();
         let store =

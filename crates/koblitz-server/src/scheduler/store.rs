@@ -34,7 +34,8 @@ impl Store {
 
     /// The shortest start of `span` that holds about `rows`, or else all of it.
     pub fn cut(&self, span: Range<u64>, rows: u64) -> Range<u64> {
-        let (mut low, mut high) = (span.start + 1, span.end);
+        let mut low = span.start + 1;
+        let mut high = span.end;
         while low < high {
             let middle = low.midpoint(high);
             if self.rows(span.start..middle) < rows { low = middle + 1 } else { high = middle }

@@ -86,7 +86,8 @@ fn a_remote_scan_equals_a_local_one() {
 
 #[test]
 fn it_asks_for_everything_and_fetches_only_the_blocks_that_hit() {
-    let (oracle, fetched) = (paying_chain(), Arc::new(Mutex::new(vec![])));
+    let oracle = paying_chain();
+    let fetched = Arc::new(Mutex::new(vec![]));
     let log = fetched.clone();
     let url = relay(oracle.grpc(), move |call| match &*call.method {
         "GetFullBlock" => {
@@ -105,7 +106,8 @@ fn a_stream_that_keeps_breaking_is_resumed() {
     let oracle = paying_chain();
     for code in [None, Some(Code::Ok), Some(Code::Aborted), Some(Code::NotFound)] {
         let starts = Arc::new(Mutex::new(vec![]));
-        let (log, mut has_failed) = (starts.clone(), false);
+        let log = starts.clone();
+        let mut has_failed = false;
         let url = relay(oracle.grpc(), move |call| {
             if call.method == COMPUTE_INDEX {
                 log.lock().unwrap().push(RangeRequest::decode(&call.request[..]).unwrap().start);
@@ -133,7 +135,8 @@ fn streams_shrink_to_a_servers_limit() {
 
 #[test]
 fn a_stream_from_a_stale_replica_is_not_continued() {
-    let (oracle, mut stale) = (paying_chain(), paying_chain());
+    let oracle = paying_chain();
+    let mut stale = paying_chain();
     stale.replace(5, filler(5, 0));
     let url = relay(oracle.grpc(), move |call| {
         if call.method == COMPUTE_INDEX && call.replies.len() == 9 {
@@ -249,7 +252,8 @@ fn a_silent_server_times_out_and_a_wait_can_be_cancelled() {
     let error = hasty.open(format!("grpc://{}", silent.local_addr().unwrap())).unwrap_err();
     assert!(error.to_string().contains("no reply in 50ms"), "{error}");
 
-    let (oracle, cancel) = (paying_chain(), Cancel::new());
+    let oracle = paying_chain();
+    let cancel = Cancel::new();
     let (flag, (release, released)) = (cancel.clone(), std::sync::mpsc::channel::<()>());
     let url = relay(oracle.grpc(), move |call| {
         if call.method == COMPUTE_INDEX {

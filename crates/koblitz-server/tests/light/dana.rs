@@ -223,7 +223,8 @@ fn unspent_payments(node: &MockNode, is_stale: bool) -> Vec<OutPoint> {
 
 #[test]
 fn dana_restores_the_bundled_wallet_from_a_followed_node_on_both_branches() {
-    let (node, dir) = (MockNode::start(110), tempfile::tempdir().unwrap());
+    let node = MockNode::start(110);
+    let dir = tempfile::tempdir().unwrap();
     node.state().is_on_stale_branch = true;
     let mut config = config_for(dir.path());
     config.node = Some(node.replay.url());

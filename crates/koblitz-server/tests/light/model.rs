@@ -73,7 +73,8 @@ fn assert_streamed(found: &ShortBlock, expected: &[&Tx]) {
 
 /// Gives how many transactions the filters dropped, so that the comparison is known to have bite.
 fn compare_streams(oracle: &Oracle) -> usize {
-    let (grpc, mut dropped) = (oracle.grpc(), 0);
+    let grpc = oracle.grpc();
+    let mut dropped = 0;
     for (cut_through, dustlimit) in [(false, 0), (true, 0), (false, 600), (true, 600), (true, 331)]
     {
         let spent = if cut_through { oracle.spent() } else { HashSet::new() };
@@ -94,7 +95,8 @@ fn compare_streams(oracle: &Oracle) -> usize {
 }
 
 fn compare_block(oracle: &Oracle, grpc: &Grpc, height: u32) {
-    let (block, spent) = (&oracle.blocks[height as usize - 1], oracle.spent());
+    let block = &oracle.blocks[height as usize - 1];
+    let spent = oracle.spent();
     let hash = oracle.hash(height);
     let ask =
         |route: &str, query: &str| get(&oracle.server, &format!("{route}/{height}{query}")).json();

@@ -115,8 +115,8 @@ impl Oracle {
         self.nonces.truncate(from as usize - 1);
         self.nonces.resize(self.blocks.len(), nonce);
         index(self.dir.path(), &self.nonces, &self.blocks);
-        let (path, hash) =
-            (format!("block-hash/{}", self.tip()), self.hash(self.tip()).to_string());
+        let path = format!("block-hash/{}", self.tip());
+        let hash = self.hash(self.tip()).to_string();
         wait_until(|| get(&self.server, &path).json()["block_hash"] == hash);
     }
 

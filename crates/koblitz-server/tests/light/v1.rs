@@ -81,7 +81,8 @@ fn an_index_without_spends_is_refused_with_the_remedy() {
 
 #[test]
 fn heights_before_taproot_are_empty_and_a_table_after_it_is_refused() {
-    let (dir, mut batch) = (tempfile::tempdir().unwrap(), Batch::new());
+    let dir = tempfile::tempdir().unwrap();
+    let mut batch = Batch::new();
     let output = Output::new([7; 32], None, None);
     batch.push(Hash256::default(), Some(709_632), tweak(1).serialize(), [output]);
     let mut source = Source::from_batches([Ok(batch)]);
@@ -105,7 +106,8 @@ fn heights_before_taproot_are_empty_and_a_table_after_it_is_refused() {
 
 #[test]
 fn a_server_that_is_far_behind_names_no_tip() {
-    let (node, dir) = (MockNode::start(104), tempfile::tempdir().unwrap());
+    let node = MockNode::start(104);
+    let dir = tempfile::tempdir().unwrap();
     node.state().headers = Some(114);
     let mut config = config_for(dir.path());
     config.node = Some(node.replay.url());
@@ -185,7 +187,8 @@ fn a_transaction_goes_to_the_node_and_its_answer_comes_back() {
         |server: &Server, body: &str| request("POST", &url(server, "forward-tx"), &[], body);
     forward(&Oracle::of(vec![vec![]]).server, r#"{"data":"00"}"#).assert_error(503, "no node");
 
-    let (node, dir) = (MockNode::start(114), tempfile::tempdir().unwrap());
+    let node = MockNode::start(114);
+    let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("cookie"), "user:password").unwrap();
     let mut config = config_for(&dir.path().join("index"));
     (config.node, config.cookie) = (Some(node.replay.url()), Some(dir.path().join("cookie")));

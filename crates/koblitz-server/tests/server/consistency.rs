@@ -22,7 +22,8 @@ struct Setting {
 impl Setting {
     /// With the node and the upstream server at these heights, and the index built.
     fn new(node_height: u32, upstream_height: u32) -> Self {
-        let (node, upstream) = (MockNode::start(node_height), Electrum::at(upstream_height));
+        let node = MockNode::start(node_height);
+        let upstream = Electrum::at(upstream_height);
         let home = tempfile::tempdir().unwrap();
         let mut config = following(&node, home.path());
         config.electrum = Some(upstream.url.clone());
@@ -102,7 +103,9 @@ fn the_tip_is_the_lower_of_the_index_and_the_upstream_server() {
 
 #[test]
 fn an_empty_index_gives_the_genesis_block() {
-    let (node, upstream, home) = (MockNode::start(9), Electrum::start(), TempDir::new().unwrap());
+    let node = MockNode::start(9);
+    let upstream = Electrum::start();
+    let home = TempDir::new().unwrap();
     node.state().is_down = true;
     let mut config = following(&node, home.path());
     config.electrum = Some(upstream.url.clone());
@@ -199,7 +202,8 @@ fn headers_wait_for_the_first_subscription_and_never_follow_a_refused_one() {
 #[test]
 fn headers_wait_for_a_history_and_never_follow_its_failure() {
     for fault in [None, Some((|| ScanError::Failed("lost".into())) as fn() -> ScanError)] {
-        let (dir, upstream) = (TempDir::new().unwrap(), Electrum::at(20));
+        let dir = TempDir::new().unwrap();
+        let upstream = Electrum::at(20);
         let table = Table::new(dir.path(), 40_000, 100_000);
         let (server, gate) =
             table.serve_with(|config| config.electrum = Some(upstream.url.clone()));
@@ -270,7 +274,8 @@ fn a_broadcast_that_upstream_accepts_reaches_our_node_too() {
 
 #[test]
 fn a_history_holds_the_mempool_that_the_node_had_at_the_start() {
-    let (node, home) = (MockNode::start(110), TempDir::new().unwrap());
+    let node = MockNode::start(110);
+    let home = TempDir::new().unwrap();
     node.state().mempool = node.transactions(111);
     let server = Server::start(following(&node, home.path())).unwrap();
     assert_eq!(Client::new(&server).scan(wallet(111)).1, unconfirmed(paid("main", 111..=111)));
@@ -278,7 +283,8 @@ fn a_history_holds_the_mempool_that_the_node_had_at_the_start() {
 
 #[test]
 fn the_wait_for_a_subscription_starts_again_after_a_slow_reply() {
-    let (upstream, hold) = (Electrum::at(100), Duration::from_secs(4));
+    let upstream = Electrum::at(100);
+    let hold = Duration::from_secs(4);
     let server = serve(|config| {
         config.electrum = Some(upstream.url.clone());
         config.header_hold_seconds = hold.as_secs() as u32;
@@ -301,7 +307,8 @@ fn the_wait_for_a_subscription_starts_again_after_a_slow_reply() {
 
 /// A client at height 95 that has been told of two payments in block 0, with upstream then at 110.
 fn told_of_old_payments(hold: u32) -> (Server, Electrum, Client, Vec<Value>, TempDir) {
-    let (dir, upstream) = (TempDir::new().unwrap(), Electrum::at(95));
+    let dir = TempDir::new().unwrap();
+    let upstream = Electrum::at(95);
     let table = Table::new(dir.path(), 8, 1);
     table.add_empty_block(110);
     let (server, _) = table.serve_with(|config| {

@@ -22,7 +22,8 @@ fn sparrow_gets_the_whole_history_in_order() {
 
 #[test]
 fn a_labelled_payment_needs_its_label_but_change_does_not() {
-    let (server, params) = (serve(|_| {}), wallet(0));
+    let server = serve(|_| {});
+    let params = wallet(0);
     let (subscription, history) = Client::new(&server).scan(json!([params[0], params[1]]));
     let has =
         |txid| history.iter().any(|entry| entry["tx_hash"].as_str().unwrap().starts_with(txid));
@@ -34,7 +35,8 @@ fn a_labelled_payment_needs_its_label_but_change_does_not() {
 
 #[test]
 fn start_may_be_a_height_a_time_or_a_range() {
-    let (server, index) = (serve(|_| {}), Index::open(bundled().index.unwrap()).unwrap());
+    let server = serve(|_| {});
+    let index = Index::open(bundled().index.unwrap()).unwrap();
     let time = index.blocks(106..=106).unwrap().unwrap()[0].time;
     for (start, first, last) in [
         (json!(null), 0, 114),
@@ -68,7 +70,8 @@ fn subscribing_again_keeps_the_lower_start_until_unsubscribed() {
 
 #[test]
 fn named_parameters_get_named_notifications() {
-    let (server, p) = (serve(|_| {}), wallet(0));
+    let server = serve(|_| {});
+    let p = wallet(0);
     let mut client = Client::new(&server);
     let named = json!({"scan_private_key": p[0], "spend_public_key": p[1], "labels": [1001337, null, 1, 1]});
     let subscription = client.call(SUBSCRIBE, named);
@@ -81,7 +84,8 @@ fn named_parameters_get_named_notifications() {
 #[test]
 fn the_first_notification_leaves_time_to_record_the_response() {
     let server = serve(|_| {});
-    let (mut client, start) = (Client::new(&server), Instant::now());
+    let mut client = Client::new(&server);
+    let start = Instant::now();
     let subscription = client.call(SUBSCRIBE, wallet(114));
     assert!(client.early.is_empty() && client.history(&subscription).is_empty());
     assert!(start.elapsed() >= Duration::from_millis(100));
@@ -118,13 +122,13 @@ fn another_process_may_extend_and_rewind_the_index() {
 
 #[test]
 fn a_longer_table_is_rescanned_where_it_replaces_a_shorter_one() {
-    let (dir, text) =
-        (tempfile::tempdir().unwrap(), read_to_string(regtest("tweaks.csv")).unwrap());
+    let dir = tempfile::tempdir().unwrap();
+    let text = read_to_string(regtest("tweaks.csv")).unwrap();
     let import = |wanted: fn(&str) -> bool| {
         let lines = text.lines().filter(|line| line.starts_with("height") || wanted(line));
         let table = Cursor::new(lines.collect::<Vec<_>>().join("\n"));
-        let (mut source, job) =
-            (Source::from_reader("", table).unwrap(), Job::new().from_height(0));
+        let mut source = Source::from_reader("", table).unwrap();
+        let job = Job::new().from_height(0);
         IndexWriter::open(dir.path()).unwrap().update(&mut source, &job, |_| {}).unwrap();
     };
     import(|line| line.contains(",stale,") || line < "109");

@@ -31,7 +31,8 @@ fn connections() {
     let by_address = limited(|limits| limits.connections_per_address = Some(2)).0;
     for (server, words) in [(all, "2 connections"), (by_address, "2 connections from one address")]
     {
-        let (first, _second) = (Client::new(&server), Client::new(&server));
+        let first = Client::new(&server);
+        let _second = Client::new(&server);
         let mut third = Client::silent(&server);
         third.send(pings(1));
         assert_sent_away(third, words);
@@ -45,7 +46,8 @@ fn connections() {
 #[test]
 fn subscriptions() {
     let (server, _) = limited(|limits| (limits.subscriptions, limits.total_subscriptions) = (2, 3));
-    let (mut first, mut second) = (Client::new(&server), Client::new(&server));
+    let mut first = Client::new(&server);
+    let mut second = Client::new(&server);
     for wallet in [0, 1, 1] {
         first.call(SUBSCRIBE, keys(wallet, 0));
     }
@@ -59,7 +61,8 @@ fn subscriptions() {
 
 #[test]
 fn labels() {
-    let (server, mut params) = (serve(|_| {}), wallet(0));
+    let server = serve(|_| {});
+    let mut params = wallet(0);
     let mut client = Client::new(&server);
     params[3] = (1..=10).collect();
     client.call(SUBSCRIBE, params.clone());
@@ -70,7 +73,8 @@ fn labels() {
 #[test]
 fn script_hashes() {
     let (server, _upstream) = limited(|limits| limits.script_hashes = 2);
-    let (mut client, hash) = (Client::new(&server), |n: u8| json!([format!("{n:064}")]));
+    let mut client = Client::new(&server);
+    let hash = |n: u8| json!([format!("{n:064}")]);
     client.call("blockchain.headers.subscribe", json!([]));
     for n in [1, 2, 2] {
         client.call(WATCH, hash(n));
@@ -81,7 +85,8 @@ fn script_hashes() {
 #[test]
 fn line_length() {
     let server = serve(|_| {});
-    let (mut client, ping) = (Client::new(&server), pings(1).to_string());
+    let mut client = Client::new(&server);
+    let ping = pings(1).to_string();
     let longest = " ".repeat((1 << 20) - ping.len()) + &ping;
     assert_eq!(client.exchange(&longest)[0]["id"], 0);
     client.send(longest + " ");
@@ -109,7 +114,8 @@ fn batch_size() {
 #[test]
 fn request_rate() {
     let (server, _) = limited(|limits| limits.requests_per_second = 10);
-    let (mut client, start) = (Client::new(&server), Instant::now());
+    let mut client = Client::new(&server);
+    let start = Instant::now();
     client.exchange(pings(110));
     client.exchange(pings(1));
     assert!(start.elapsed() >= Duration::from_secs(1));
@@ -124,8 +130,8 @@ fn a_client_that_never_greets() {
 #[test]
 fn queued_output() {
     let (server, _upstream) = limited(|limits| limits.queued_bytes = 10_000);
-    let (mut client, long) =
-        (Client::new(&server), json!({"id": 1, "method": "mock.long", "params": [6000]}));
+    let mut client = Client::new(&server);
+    let long = json!({"id": 1, "method": "mock.long", "params": [6000]});
     for _ in 0..2 {
         let batch = client.exchange(json!([long, long]));
         assert_eq!(batch[1]["result"].as_str().unwrap().len(), 6000);

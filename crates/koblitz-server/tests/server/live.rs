@@ -7,7 +7,8 @@ use crate::support::*;
 /// Blocks 103 to 107 have every kind of input, and a child of an unconfirmed parent.
 #[test]
 fn a_payment_is_announced_from_the_mempool_and_not_again_when_it_confirms() {
-    let (node, home) = (MockNode::start(102), tempfile::tempdir().unwrap());
+    let node = MockNode::start(102);
+    let home = tempfile::tempdir().unwrap();
     let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let (subscription, history) = client.scan(wallet(0));
@@ -29,7 +30,8 @@ fn a_payment_is_announced_from_the_mempool_and_not_again_when_it_confirms() {
 
 #[test]
 fn a_reorg_at_equal_height_is_rescanned_from_the_fork() {
-    let (node, home) = (MockNode::start(110), tempfile::tempdir().unwrap());
+    let node = MockNode::start(110);
+    let home = tempfile::tempdir().unwrap();
     node.state().is_on_stale_branch = true;
     let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
@@ -44,9 +46,10 @@ fn a_reorg_at_equal_height_is_rescanned_from_the_fork() {
 
 #[test]
 fn it_serves_through_a_restart_of_the_node() {
-    let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
-    let (server, later) =
-        (Server::start(following(&node, home.path())).unwrap(), node.transactions(111));
+    let node = MockNode::start(106);
+    let home = tempfile::tempdir().unwrap();
+    let server = Server::start(following(&node, home.path())).unwrap();
+    let later = node.transactions(111);
     let mut client = Client::new(&server);
     let (subscription, _) = client.scan(wallet(0));
 
@@ -65,11 +68,13 @@ fn it_serves_through_a_restart_of_the_node() {
 
 #[test]
 fn a_scan_is_not_complete_before_its_range_is_indexed() {
-    let (node, home) = (MockNode::start(104), tempfile::tempdir().unwrap());
+    let node = MockNode::start(104);
+    let home = tempfile::tempdir().unwrap();
     node.state().headers = Some(114);
     let server = Server::start(following(&node, home.path())).unwrap();
     wait_until(|| metric(&server, "index_height") == 104);
-    let (mut open_ended, mut ranged) = (Client::new(&server), Client::new(&server));
+    let mut open_ended = Client::new(&server);
+    let mut ranged = Client::new(&server);
     let all = open_ended.call(SUBSCRIBE, wallet(0));
     let part = ranged.call(SUBSCRIBE, wallet("105-106"));
     assert_eq!(Client::new(&server).scan(wallet("0-104")).1, paid("main", 0..=104));
@@ -85,7 +90,8 @@ fn a_scan_is_not_complete_before_its_range_is_indexed() {
 
 #[test]
 fn an_old_index_is_not_complete_until_the_node_has_answered() {
-    let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
+    let node = MockNode::start(114);
+    let home = tempfile::tempdir().unwrap();
     index_into(&home.path().join("index"), koblitz_chain::Job::new().to_height(105));
     node.state().is_down = true;
     let server = Server::start(following(&node, home.path())).unwrap();
@@ -98,7 +104,8 @@ fn an_old_index_is_not_complete_until_the_node_has_answered() {
 
 #[test]
 fn stopping_closes_connections_and_frees_the_index() {
-    let (node, home) = (MockNode::start(114), tempfile::tempdir().unwrap());
+    let node = MockNode::start(114);
+    let home = tempfile::tempdir().unwrap();
     for _ in 0..2 {
         let server = Server::start(following(&node, home.path())).unwrap();
         let mut client = Client::new(&server);
@@ -111,7 +118,8 @@ fn stopping_closes_connections_and_frees_the_index() {
 
 #[test]
 fn a_range_waits_for_the_node_to_confirm_an_old_index() {
-    let (node, home) = (MockNode::start(110), tempfile::tempdir().unwrap());
+    let node = MockNode::start(110);
+    let home = tempfile::tempdir().unwrap();
     node.state().is_on_stale_branch = true;
     let server = Server::start(following(&node, home.path())).unwrap();
     wait_until(|| metric(&server, "index_height") == 110);
@@ -130,7 +138,8 @@ fn a_range_waits_for_the_node_to_confirm_an_old_index() {
 
 #[test]
 fn a_range_leaves_the_live_subscription_alone_and_frees_its_place() {
-    let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
+    let node = MockNode::start(106);
+    let home = tempfile::tempdir().unwrap();
     let server = Server::start(following(&node, home.path())).unwrap();
     let mut client = Client::new(&server);
     let (subscription, _) = client.scan(wallet(106));
@@ -142,7 +151,8 @@ fn a_range_leaves_the_live_subscription_alone_and_frees_its_place() {
 
 #[test]
 fn a_refused_cookie_shows_in_the_metrics() {
-    let (node, home) = (MockNode::start(106), tempfile::tempdir().unwrap());
+    let node = MockNode::start(106);
+    let home = tempfile::tempdir().unwrap();
     let server = Server::start(following(&node, home.path())).unwrap();
     wait_until(|| metric(&server, "mempool_up") == 1);
     node.replay.settings().credentials = "__cookie__:new".into();

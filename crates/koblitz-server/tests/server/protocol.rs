@@ -91,15 +91,18 @@ impl Write for Log {
 
 #[test]
 fn bad_parameters_are_named_and_a_key_reaches_no_error_log_or_upstream_server() {
-    let (log, upstream) = (Log::default(), Electrum::start());
+    let log = Log::default();
+    let upstream = Electrum::start();
     let writer = log.clone();
     tracing_subscriber::fmt()
         .with_max_level(tracing::Level::TRACE)
         .with_writer(move || writer.clone())
         .init();
     let server = serve(|config| config.electrum = Some(upstream.url.clone()));
-    let (mut client, mut said) = (Client::new(&server), String::new());
-    let (key, spend) = (WALLET["scan_priv_key"].as_str().unwrap(), &WALLET["spend_pub_key"]);
+    let mut client = Client::new(&server);
+    let mut said = String::new();
+    let key = WALLET["scan_priv_key"].as_str().unwrap();
+    let spend = &WALLET["spend_pub_key"];
     for (params, words) in [
         (json!([]), "scan_private_key"),
         (json!([format!("{key}0"), spend]), "scan_private_key"),

@@ -22,7 +22,8 @@ fn late_arrivals_ride_along_and_still_get_their_history_in_order() {
         assert_eq!(client.history(subscription), table.history(wallet, wallet.into()..260));
     }
     // One pass, and then the start again for the three that missed it.
-    let (rows, all) = (metric(&server, "rows_total"), u64::from(table.rows));
+    let rows = metric(&server, "rows_total");
+    let all = u64::from(table.rows);
     assert!((all..all + 100_000).contains(&rows), "{rows}");
     assert!(metric(&server, "wallet_rows_total") >= 4 * all - 6000);
 }
@@ -47,7 +48,8 @@ fn leaving_cancels_the_work() {
     for by_disconnecting in [true, false] {
         let (server, gate) = Table::long().serve();
         gate.close_after(0);
-        let (mut client, keys) = (Some(Client::new(&server)), keys(0, 0));
+        let mut client = Some(Client::new(&server));
+        let keys = keys(0, 0);
         client.as_mut().unwrap().call(SUBSCRIBE, keys.clone());
         gate.wait_until_it_holds(2);
         match by_disconnecting {
@@ -71,8 +73,9 @@ fn assert_fails_without_completing(client: Client) {
 
 #[test]
 fn a_matcher_that_fails_or_panics_in_mid_scan_never_gives_progress_one() {
-    let (table, fails, panics) =
-        (Table::long(), || ScanError::Failed("lost".into()), || panic!("lost"));
+    let table = Table::long();
+    let fails = || ScanError::Failed("lost".into());
+    let panics = || panic!("lost");
     for fault in [fails as fn() -> ScanError, panics] {
         let (server, gate) = table.serve();
         gate.close_after(150_000);

@@ -16,7 +16,8 @@ fn secured(dir: &Path) -> (Config, Arc<ClientConfig>) {
     let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     fs::write(dir.join("cert.pem"), made.cert.pem()).unwrap();
     fs::write(dir.join("key.pem"), made.signing_key.serialize_pem()).unwrap();
-    let (mut config, mut roots) = (bundled(), RootCertStore::empty());
+    let mut config = bundled();
+    let mut roots = RootCertStore::empty();
     config.tls_listen = std::mem::take(&mut config.listen);
     (config.tls_cert, config.tls_key) = (Some(dir.join("cert.pem")), Some(dir.join("key.pem")));
     roots.add(made.cert.der().clone()).unwrap();
@@ -34,7 +35,8 @@ fn history_and_refusals_come_over_tls() {
     let server = Server::start(config).unwrap();
     let socket = || Client::socket(server.tls_addresses()[0]);
 
-    let (mut plain, mut alert) = (socket(), vec![]);
+    let mut plain = socket();
+    let mut alert = vec![];
     plain.write_all(b"{\"id\": 1, \"method\": \"server.version\"}\n").unwrap();
     _ = plain.read_to_end(&mut alert);
     assert!(!alert.starts_with(b"{"));
@@ -53,7 +55,8 @@ fn history_and_refusals_come_over_tls() {
 
 #[test]
 fn a_wrong_key_or_certificate_is_named() {
-    let (dir, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let dir = tempfile::tempdir().unwrap();
+    let other = tempfile::tempdir().unwrap();
     let ((good, _), (foreign, _)) = (secured(dir.path()), secured(other.path()));
     for (cert, key, words) in [
         (&good.tls_key, &good.tls_key, "key.pem: it holds no certificate"),
@@ -88,7 +91,8 @@ fn a_reload_takes_a_new_certificate_and_keeps_the_old_one_after_a_fault() {
 /// The upstream server is another of ours, which passes calls on to the stand-in.
 #[test]
 fn an_upstream_server_over_tls_must_show_the_pinned_certificate() {
-    let (dir, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let dir = tempfile::tempdir().unwrap();
+    let other = tempfile::tempdir().unwrap();
     let ((mut far, _), (foreign, _)) = (secured(dir.path()), secured(other.path()));
     let upstream = Electrum::start();
     far.electrum = Some(upstream.url.clone());

@@ -331,7 +331,8 @@ impl Session {
         let job = self.job().clone().from_height(first).to_height(last);
         let wallets = if pass.depth.is_some() { wallets } else { &[] };
         let skip = pass.depth.as_ref().map(Depth::skip).unwrap_or_default();
-        let (name, kind) = (source.name().to_owned(), source.kind());
+        let name = source.name().to_owned();
+        let kind = source.kind();
         let gap_at = |height: u32| {
             Error::new(ErrorKind::Incomplete, format!("it did not give block {height}"))
                 .in_file(&name)

@@ -61,7 +61,8 @@ impl Journal {
         };
         let kept = self.events.len() as u64;
         if wanted > kept {
-            let (next, oldest) = (number + 1, last - kept + 1);
+            let next = number + 1;
+            let oldest = last - kept + 1;
             let cause = format!("event {next} is no longer kept: the oldest one is {oldest}");
             return Err(Error::new(ErrorKind::Incomplete, cause));
         }

@@ -184,7 +184,8 @@ impl Sweep {
             }
         };
 
-        let (mut inputs, mut left_out) = (vec![], vec![]);
+        let mut inputs = vec![];
+        let mut left_out = vec![];
         for (place, coin) in candidates.into_iter().enumerate() {
             let is_uneconomic = coin.value.saturating_mul(4000) <= INPUT_WEIGHT * self.rate;
             let is_in_mempool = is_unspent.get(place) == Some(&false);
@@ -212,7 +213,8 @@ impl Sweep {
 
     /// The amount that arrives.
     fn check_amounts(&self, held: u64, fee: u64) -> Result<u64> {
-        let (amount, dust) = (held.saturating_sub(fee), self.destination.dust_limit());
+        let amount = held.saturating_sub(fee);
+        let dust = self.destination.dust_limit();
         if amount < dust {
             return Err(refusal(format!(
                 "the coins hold {held} sat. After a fee of {fee} sat, that leaves dust: this \

@@ -24,8 +24,11 @@ fn replay(events: &[Event]) -> HashSet<Fact> {
     for (number, event) in (1..).zip(events) {
         assert_eq!(event.number, number);
         let Some(deposit) = event.deposit else { continue };
-        let (outpoint, height) = (deposit.outpoint, event.block.unwrap().height);
-        let (value, label, is_reused) = (deposit.value, deposit.label, deposit.is_reused);
+        let outpoint = deposit.outpoint;
+        let height = event.block.unwrap().height;
+        let value = deposit.value;
+        let label = deposit.label;
+        let is_reused = deposit.is_reused;
         let fact = Fact { outpoint, height, value, label, is_reused, spent: None };
         let spend = event.spent_txid.map(|txid| (txid, height));
         match event.kind {

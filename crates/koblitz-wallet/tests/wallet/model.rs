@@ -203,7 +203,8 @@ impl Model {
                     continue;
                 };
                 let outpoint = outpoint(tx, vout);
-                let (is_reused, spent) = (outpoint != first, spends.get(&outpoint).copied());
+                let is_reused = outpoint != first;
+                let spent = spends.get(&outpoint).copied();
                 coins.insert(Fact { outpoint, height, value: *value, label, is_reused, spent });
             }
         }

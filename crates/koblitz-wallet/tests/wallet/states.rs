@@ -59,7 +59,8 @@ fn a_state_loses_and_invents_nothing_through_reorgs_interruptions_and_changing_o
             let can_skip = model.below(2) == 0;
             let ask = if round % 8 == 7 { EVERYTHING } else { random_ask(&mut model, can_skip) };
             let mut source = if can_skip { model.index() } else { model.source() };
-            let (cancel, mut patience) = (Cancel::new(), model.below(2 * model.tip()));
+            let cancel = Cancel::new();
+            let mut patience = model.below(2 * model.tip());
             let scan = scan_of(ask, job().cancel(cancel.clone())).state(model.path("state"));
             let result = scan.run(&mut source, |_| match patience.checked_sub(1) {
                 Some(less) => patience = less,

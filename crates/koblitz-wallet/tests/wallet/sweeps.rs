@@ -63,7 +63,8 @@ fn coins_are_left_out_for_a_reason_and_some_come_back_when_named() {
         let draft = prepare(sweep, coins).unwrap();
         draft.left_out().iter().map(|(coin, reason)| (coin.value, *reason)).collect()
     };
-    let (immature, uneconomic) = ((800_000, LeftOut::Immature), (575, LeftOut::Uneconomic));
+    let immature = (800_000, LeftOut::Immature);
+    let uneconomic = (575, LeftOut::Uneconomic);
     coins.tip.height = 99;
     let all = coins.all.iter().map(|coin| coin.outpoint);
     assert_eq!(left_out(sweep(P2WPKH, 10.0), &coins), [immature, uneconomic]);

@@ -38,7 +38,8 @@ struct Emitter {
 
 /// The truth table of a ternary function whose operands `a` and `b` have changed places.
 fn swap_in_table(table: u8, a: usize, b: usize) -> u8 {
-    let (a, b) = (2 - a, 2 - b);
+    let a = 2 - a;
+    let b = 2 - b;
     let source =
         |row: usize| if row >> a & 1 == row >> b & 1 { row } else { row ^ 1 << a ^ 1 << b };
     (0..8).fold(0, |swapped, row| swapped | (table >> source(row) & 1) << row)
@@ -133,7 +134,8 @@ impl Emitter {
             self.in_register(old, &[value]);
             self.registers.homes[old] = None;
         }
-        let (address, source) = (self.address(memory), self.in_register(value, &[]));
+        let address = self.address(memory);
+        let source = self.in_register(value, &[]);
         self.copy(&address, &source);
         // No place is stored to twice.
         self.registers.homes[value].get_or_insert(memory);
@@ -211,7 +213,8 @@ impl Emitter {
         let second = self.in_register(operands[1], &operands);
         let register =
             self.dying(operands[0]).unwrap_or_else(|| self.duplicate(operands[0], &operands));
-        let (first, third) = (self.name(register), self.anywhere(operands[2]));
+        let first = self.name(register);
+        let third = self.anywhere(operands[2]);
         let prefix = if self.encoding.is_evex() { "" } else { "{vex} " };
         match kind {
             Kind::Logic(table) => {

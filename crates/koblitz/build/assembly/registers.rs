@@ -36,7 +36,8 @@ impl Registers {
             Kind::Input(place) => Some(Memory::Argument(place)),
             _ => None,
         });
-        let (holders, homes) = (vec![None; count], homes.collect());
+        let holders = vec![None; count];
+        let homes = homes.collect();
         Self { holders, homes, uses, free_spills: Vec::new(), spills: 0, step: 0 }
     }
 

@@ -160,7 +160,8 @@ impl Fe {
             }
             *pair = [limbs::window(&a, 0), limbs::window(&n, 0)];
         }
-        let (mut pair, mut flips) = ([self.to_limbs(), P], 0);
+        let mut pair = [self.to_limbs(), P];
+        let mut flips = 0;
         shrink::<4>(&mut pair, &mut flips);
         shrink::<3>(&mut pair, &mut flips);
         shrink::<2>(&mut pair, &mut flips);

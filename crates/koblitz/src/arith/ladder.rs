@@ -15,7 +15,9 @@ pub const STEPS: usize = ENTRIES.len() - 1;
 
 /// For each step from one entry to the next, the unit that turns the previous step into it.
 pub const TURNS: [u64; STEPS] = {
-    let (mut turns, mut previous, mut i) = ([0; STEPS], ENTRIES[0], 0);
+    let mut turns = [0; STEPS];
+    let mut previous = ENTRIES[0];
+    let mut i = 0;
     while i < STEPS {
         let step = [ENTRIES[i + 1][0] - ENTRIES[i][0], ENTRIES[i + 1][1] - ENTRIES[i][1]];
         while times_unit(previous, turns[i])[0] != step[0]
@@ -120,7 +122,8 @@ impl<F: Field> Multiples<F> {
             #[inline(always)]
             || {
                 let mut entries = [point.xy; ENTRIES.len()];
-                let (mut step, mut growth) = (point.xy, [point.z; STEPS]);
+                let mut step = point.xy;
+                let mut growth = [point.z; STEPS];
                 for (i, turn) in TURNS.into_iter().enumerate() {
                     if turn & 3 != 0 {
                         step.x = step.x.mul(&Tight::splat(&BETA_POWERS[turn as usize & 3]));

@@ -57,7 +57,8 @@ fn sum_with_tables(terms: impl Iterator<Item = (Scalar, Point)>) -> Point {
     let mut terms = terms.filter(|(_, point)| !point.is_infinity());
     let mut total = Point::INFINITY;
     while let Some((scalar, point)) = terms.next() {
-        let (mut group, mut len) = ([prepare(&scalar, &point.0); GROUP], 1);
+        let mut group = [prepare(&scalar, &point.0); GROUP];
+        let mut len = 1;
         // Each table starts from a multiple of the Z before it; `growth` is the ratio.
         let mut growth = [point.0.z; GROUP];
         for (scalar, point) in terms.by_ref().take(GROUP - 1) {

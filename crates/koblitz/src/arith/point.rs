@@ -323,7 +323,8 @@ pub fn mul_x_only(
     k: &Scalar,
     known_on_curve: bool,
 ) -> Option<Fe> {
-    let (n, d) = (numerator, denominator.unwrap_or(Fe::ONE));
+    let n = numerator;
+    let d = denominator.unwrap_or(Fe::ONE);
     let g = n.square() * n + Fe::from_u64(7) * d.square() * d;
     let zz = d * g;
     if !known_on_curve && (zz.is_zero().into() || !zz.is_square_vartime()) {

@@ -41,7 +41,8 @@ impl<F: Field> Entry<F> {
     /// x times β to this public power.
     #[inline(always)]
     fn x(&self, power: u64) -> Tight<F> {
-        let (x, beta_x) = (Tight::<F>(F::load(self.0[0])), Tight(F::load(self.0[1])));
+        let x = Tight::<F>(F::load(self.0[0]));
+        let beta_x = Tight(F::load(self.0[1]));
         match power % 3 {
             0 => x,
             1 => beta_x,
@@ -121,7 +122,8 @@ impl<F: Field> Kernel<F> for ScanTable {
 
     #[inline(always)]
     fn formula(term: &mut Xy<F>, (): &mut (), table: &Table<F>, digit: &Digit<F::Word>) {
-        let (index, mut found) = (digit.index(), Entry::<F>::blank());
+        let index = digit.index();
+        let mut found = Entry::<F>::blank();
         for (position, entry) in table.0.iter().enumerate() {
             let mask = index.equals(position as u64);
             for (found, stored) in found.0.iter_mut().zip(&entry.0) {

@@ -28,7 +28,7 @@ pub struct Interval {
     pub most: i128,
     /// The most that the low 32 bits hold, since a stored word keeps a limb in each half.
     low_half: i128,
-    /// This value's place in [`Ledger::carried`]. Copies share it.
+    /// This value's place in [`Books::carried`]. Copies share it.
     id: usize,
 }
 
@@ -41,7 +41,7 @@ enum Loss {
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Books {
     /// For each value, bit i is set if its bits from i up are zero or have been carried on.
     carried: Vec<u64>,
     /// The pairs of values whose product's high half has been taken.
@@ -49,17 +49,17 @@ struct Ledger {
     losses: Vec<(Loss, &'static Location<'static>)>,
 }
 
-std::thread_local!(static LEDGER: RefCell<Ledger> = RefCell::default());
+std::thread_local!(static BOOKS: RefCell<Books> = RefCell::default());
 
 /// Runs code on ranges, and panics if any input could make it lose a bit.
 pub fn prove(code: impl FnOnce()) {
-    LEDGER.take();
+    BOOKS.take();
     code();
-    let ledger = LEDGER.take();
-    for (loss, place) in &ledger.losses {
+    let books = BOOKS.take();
+    for (loss, place) in &books.losses {
         let is_kept = match loss {
-            Loss::Above(word, bits) => ledger.carried[word.id] >> bits & 1 == 1,
-            Loss::HighHalf(factors) => ledger.high_halves.contains(factors),
+            Loss::Above(word, bits) => books.carried[word.id] >> bits & 1 == 1,
+            Loss::HighHalf(factors) => books.high_halves.contains(factors),
         };
         assert!(is_kept, "an overflow: upper bits are dropped at {place}");
     }
@@ -68,15 +68,15 @@ pub fn prove(code: impl FnOnce()) {
 #[track_caller]
 fn lose(loss: Loss) {
     let place = Location::caller();
-    LEDGER.with_borrow_mut(|ledger| ledger.losses.push((loss, place)));
+    BOOKS.with_borrow_mut(|books| books.losses.push((loss, place)));
 }
 
 impl Interval {
     pub fn new(least: i128, most: i128) -> Self {
         let length = if least < 0 { 128 } else { 128 - most.leading_zeros() };
-        let id = LEDGER.with_borrow_mut(|ledger| {
-            ledger.carried.push(u64::MAX.checked_shl(length).unwrap_or(0));
-            ledger.carried.len() - 1
+        let id = BOOKS.with_borrow_mut(|books| {
+            books.carried.push(u64::MAX.checked_shl(length).unwrap_or(0));
+            books.carried.len() - 1
         });
         let low_half = if length <= 32 { most } else { u32::MAX.into() };
         Self { least, most, low_half, id }
@@ -112,7 +112,7 @@ impl Interval {
     fn union(self, other: Self) -> Self {
         let mut union = Self::new(self.least.min(other.least), self.most.max(other.most));
         union.low_half = self.low_half.max(other.low_half);
-        LEDGER.with_borrow_mut(|Ledger { carried, .. }| {
+        BOOKS.with_borrow_mut(|Books { carried, .. }| {
             carried[union.id] = carried[self.id] & carried[other.id];
         });
         union
@@ -172,7 +172,7 @@ impl Word for Interval {
     #[track_caller]
     fn shr(self, bits: u32) -> Self {
         self.require(64);
-        LEDGER.with_borrow_mut(|ledger| ledger.carried[self.id] |= 1 << bits);
+        BOOKS.with_borrow_mut(|books| books.carried[self.id] |= 1 << bits);
         Self::new(self.least >> bits, self.most >> bits)
     }
 
@@ -254,7 +254,8 @@ impl Multiplier for Prover {
     #[track_caller]
     #[inline(never)]
     fn mul(a: Interval, b: Interval) -> Interval {
-        let (a, b) = (a.require(32), b.require(32));
+        let a = a.require(32);
+        let b = b.require(32);
         Interval::new(a.least * b.least, a.most * b.most)
     }
 }
@@ -273,7 +274,7 @@ impl MultiplyAdd for Prover {
     #[track_caller]
     #[inline(never)]
     fn high(sum: Interval, a: Interval, b: Interval) -> Interval {
-        LEDGER.with_borrow_mut(|ledger| ledger.high_halves.push([a.id, b.id]));
+        BOOKS.with_borrow_mut(|books| books.high_halves.push([a.id, b.id]));
         sum.add(Interval::new(0, a.wide_product(b) >> 52))
     }
 }

@@ -74,7 +74,8 @@ pub trait Kernel<F: Field> {
 /// The size of each argument of a kernel, in words.
 pub const fn words<F: Field, K: Kernel<F> + ?Sized>() -> [usize; 4] {
     const fn count<Argument, Word>() -> usize {
-        let (size, word) = (size_of::<Argument>(), size_of::<Word>());
+        let size = size_of::<Argument>();
+        let word = size_of::<Word>();
         assert!(size.is_multiple_of(word), "an argument is not whole words");
         assert!(size == 0 || align_of::<Argument>() == align_of::<Word>());
         size / word

@@ -4,7 +4,9 @@ pub type U256 = [u64; 4];
 
 /// Parses up to 64 lower- or upper-case hex digits. For constants only: it panics on other text.
 pub const fn from_hex(text: &str) -> U256 {
-    let (text, mut limbs, mut i) = (text.as_bytes(), [0; 4], 0);
+    let text = text.as_bytes();
+    let mut limbs = [0; 4];
+    let mut i = 0;
     while i < text.len() {
         let digit = (text[text.len() - 1 - i] as char).to_digit(16).expect("a hex digit");
         limbs[i / 16] |= (digit as u64) << (i % 16 * 4);
@@ -43,7 +45,8 @@ pub fn window<const N: usize>(a: &[u64], start: usize) -> [u64; N] {
 /// The sum and its carry.
 #[inline(always)]
 pub fn add<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
-    let (mut sum, mut carry) = ([0; N], false);
+    let mut sum = [0; N];
+    let mut carry = false;
     for i in 0..N {
         (sum[i], carry) = a[i].carrying_add(b[i], carry);
     }
@@ -53,7 +56,8 @@ pub fn add<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
 /// The difference and its borrow.
 #[inline(always)]
 pub fn sub<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
-    let (mut difference, mut borrow) = ([0; N], false);
+    let mut difference = [0; N];
+    let mut borrow = false;
     for i in 0..N {
         (difference[i], borrow) = a[i].borrowing_sub(b[i], borrow);
     }

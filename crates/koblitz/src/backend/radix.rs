@@ -7,7 +7,8 @@ use super::portable::FOLD;
 pub fn unpack<W: Word, const N: usize>(words: [W; 4], bits: u32) -> [W; N] {
     let mut limbs = [words[0]; N];
     for (i, limb) in limbs.iter_mut().enumerate() {
-        let (word, shift) = (i * bits as usize / 64, i as u32 * bits % 64);
+        let word = i * bits as usize / 64;
+        let shift = i as u32 * bits % 64;
         let mut value = words[word].shr(shift);
         if shift + bits > 64 && word < 3 {
             value = value.or(words[word + 1].shl(64 - shift));
@@ -32,7 +33,8 @@ pub fn pack<W: Word, const N: usize>(limbs: &[W; N], bits: u32) -> [W; 4] {
     for (i, limb) in limbs.iter().enumerate() {
         let sum = limb.add(carry);
         carry = sum.shr(bits);
-        let (word, shift) = (i * bits as usize / 64, i as u32 * bits % 64);
+        let word = i * bits as usize / 64;
+        let shift = i as u32 * bits % 64;
         // Bit 256 falls off the last word.
         let value = sum.low_bits(bits);
         words[word] = words[word].or(value.shl(shift));

@@ -44,7 +44,8 @@ impl Word for Vector {
 
     #[inline(always)]
     fn gather(lane: impl Fn(usize) -> U256) -> [Self; 4] {
-        let (first, second) = (lane(0), lane(1));
+        let first = lane(0);
+        let second = lane(1);
         core::array::from_fn(|i| Self(u64x2(first[i], second[i])))
     }
 

@@ -14,7 +14,7 @@ use super::kernel::{Kernel, words};
 use super::lanes::{Field, MAX_MAGNITUDE, Word};
 use super::limbs::{self, U256};
 use super::portable::{self, FOLD, P, Portable};
-use super::{Backend, BackendError, Job};
+use super::{Backend, BackendError, LaneWork};
 
 mod shared {
     use crate as koblitz;
@@ -83,7 +83,8 @@ pub(crate) fn check_kernel<F: Field, K: Kernel<F, State: Copy, Shared: Copy>>(
     first: &K::First,
     second: &K::Second,
 ) -> &'static str {
-    let (mut run, mut plain) = ((state, shared), (state, shared));
+    let mut run = (state, shared);
+    let mut plain = (state, shared);
     K::run(&mut run.0, &mut run.1, first, second);
     F::outline(
         #[inline(always)]
@@ -97,11 +98,12 @@ pub(crate) fn check_kernel<F: Field, K: Kernel<F, State: Copy, Shared: Copy>>(
 
 struct Model;
 
-impl Job for Model {
+impl LaneWork for Model {
     type Output = ();
 
     fn run<F: Field>(self) {
-        let (p, mut rng) = (&big(&P), ChaCha8Rng::seed_from_u64(1));
+        let p = &big(&P);
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
         let values = samples(2, 1200);
         let unpacked = values.chunks(F::LANES).map(|values| {
             let a = Tight::<F>::gather(|lane| values[lane]);
@@ -113,7 +115,8 @@ impl Job for Model {
 
         for pair in inputs.windows(2) {
             let (a, b) = (&pair[0], &pair[1]);
-            let (product, square) = (a.mul_loose(b), a.square_loose());
+            let product = a.mul_loose(b);
+            let square = a.square_loose();
             let mut in_place = *a;
             in_place.square_in_place();
             in_place.mul_in_place(b);
@@ -139,7 +142,8 @@ impl Job for Model {
             .map(|result| result.scatter());
             let zeros = a.is_zero().to_array();
             for lane in 0..F::LANES {
-                let (a, b) = (&value(a, lane), &value(b, lane));
+                let a = &value(a, lane);
+                let b = &value(b, lane);
                 let minus = |x: BigUint| p - x % p;
                 let expected = [
                     a.clone(),
@@ -176,11 +180,12 @@ fn field_arithmetic_matches_big_integers() {
 
 struct Moves;
 
-impl Job for Moves {
+impl LaneWork for Moves {
     type Output = ();
 
     fn run<F: Field>(self) {
-        let (lanes, mut rng) = (F::LANES, ChaCha8Rng::seed_from_u64(4));
+        let lanes = F::LANES;
+        let mut rng = ChaCha8Rng::seed_from_u64(4);
         for _ in 0..100 {
             let rows: [[u64; 8]; 8] = array::from_fn(|_| array::from_fn(|_| rng.next_u64()));
             let mut words = rows.map(|row| F::Word::from_slice(&row));
@@ -214,7 +219,8 @@ fn plain_and_accelerated_products_agree_with_big_integers() {
     let p = big(&P);
     for pair in samples(3, 4000).windows(2) {
         let (a, b) = (&pair[0], &pair[1]);
-        let (product, square) = (big(a) * big(b) % &p, big(a).pow(2) % &p);
+        let product = big(a) * big(b) % &p;
+        let square = big(a).pow(2) % &p;
         assert_eq!(big(&portable::product_plain(a, b)) % &p, product);
         assert_eq!(big(&Portable::product::<true>(a, b)) % &p, product);
         assert_eq!(big(&portable::self_product_plain(a)) % &p, square);
@@ -235,7 +241,7 @@ fn a_sum_that_could_overflow_is_caught_even_with_small_values() {
 struct OversizedLimb;
 
 #[cfg(debug_assertions)]
-impl Job for OversizedLimb {
+impl LaneWork for OversizedLimb {
     type Output = ();
 
     fn run<F: Field>(self) {

@@ -45,9 +45,11 @@ fn the_bit_is_left_as_it_was_found() {
 #[test]
 fn operations_on_secrets_set_it() {
     let key = steadily(|| SecretKey::from_secret_bytes([1; 32])).unwrap();
-    let (pair, peer) = (steadily(|| key.keypair()), steadily(|| key.negate().public_key()));
-    let (digest, scalar, backend) =
-        (Message::from_digest([2; 32]), key.to_scalar(), Backend::best());
+    let pair = steadily(|| key.keypair());
+    let peer = steadily(|| key.negate().public_key());
+    let digest = Message::from_digest([2; 32]);
+    let scalar = key.to_scalar();
+    let backend = Backend::best();
     steadily(|| (key.add_tweak(&scalar), key.mul_tweak(&scalar), pair.add_xonly_tweak(&scalar)).0)
         .unwrap();
     steadily(|| peer.mul_tweak(&scalar)).unwrap();

@@ -34,7 +34,8 @@ pub(super) fn forward(u: Fe, t: Fe) -> (Fe, Fe) {
     if is_x(n, d) {
         return (n, d);
     }
-    let (twist, d) = (ROOT_OF_MINUS_3 * (g - s), sum + sum);
+    let twist = ROOT_OF_MINUS_3 * (g - s);
+    let d = sum + sum;
     let n = -(u * (twist + sum));
     if is_x(n, d) { (n, d) } else { (u * (twist - sum), d) }
 }
@@ -91,7 +92,8 @@ mod tests {
         assert_eq!(text.lines().count(), 33);
         for line in text.lines().skip(1) {
             let cells: Vec<_> = line.split(',').collect();
-            let (u, x) = (Fe::from_hex(cells[0]), Fe::from_hex(cells[1]));
+            let u = Fe::from_hex(cells[0]);
+            let x = Fe::from_hex(cells[1]);
             for (case, expected) in (0..8).zip(&cells[2..]) {
                 let t = inverse(x, u, case);
                 assert_eq!(t.map(|t| ::hex::encode(t.to_bytes())).unwrap_or_default(), *expected);

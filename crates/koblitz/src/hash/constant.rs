@@ -10,7 +10,8 @@ const fn prime_roots<const N: usize>(degree: u32) -> [u32; N] {
             divisor += 1;
         }
         if divisor == candidate {
-            let (mut root, mut bit) = (0u128, 1 << 36);
+            let mut root = 0u128;
+            let mut bit = 1 << 36;
             while bit > 0 {
                 if (root | bit).pow(degree) <= candidate << (32 * degree) {
                     root |= bit;
@@ -34,7 +35,8 @@ pub(super) const fn compress(mut state: [u32; 8], mut w: [u32; 16]) -> [u32; 8] 
     let mut i = 0;
     while i < 64 {
         if i >= 16 {
-            let (x, y) = (w[(i + 1) % 16], w[(i + 14) % 16]);
+            let x = w[(i + 1) % 16];
+            let y = w[(i + 14) % 16];
             w[i % 16] = w[i % 16]
                 .wrapping_add(x.rotate_right(7) ^ x.rotate_right(18) ^ (x >> 3))
                 .wrapping_add(w[(i + 9) % 16])
@@ -63,7 +65,8 @@ pub(super) const fn compress(mut state: [u32; 8], mut w: [u32; 16]) -> [u32; 8] 
 const fn digest(data: &[u8]) -> [u32; 8] {
     let padded = (data.len() + 9).next_multiple_of(64);
     let bits = (data.len() as u64 * 8).to_be_bytes();
-    let (mut state, mut block) = (INITIAL_STATE, [0; 16]);
+    let mut state = INITIAL_STATE;
+    let mut block = [0; 16];
     let mut i = 0;
     while i < padded {
         let byte = if i < data.len() {

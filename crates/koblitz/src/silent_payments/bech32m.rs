@@ -117,7 +117,9 @@ pub(super) fn decode<T: Copy>(
     let (&version, symbols) = symbols[..count].split_first().ok_or(AddressError::InvalidLength)?;
 
     let mut bytes = Zeroizing::new([0; 66]);
-    let (mut length, mut pending, mut bits) = (0, 0u32, 0);
+    let mut length = 0;
+    let mut pending = 0u32;
+    let mut bits = 0;
     for &symbol in symbols {
         (pending, bits) = (pending << 5 | u32::from(symbol), bits + 5);
         if bits >= 8 {

@@ -62,8 +62,10 @@ impl Random {
 
 /// Calls `batch` with the most cases that it may make, until it has made them all.
 fn run(kind: &str, batch: fn(&mut Random, usize, &[Backend]) -> usize) {
-    let (cases, seed) = (setting("KOBLITZ_CASES", DEFAULT_CASES), setting("KOBLITZ_SEED", 1));
-    let (mut random, backends) = (Random(ChaCha8Rng::seed_from_u64(seed)), backends());
+    let cases = setting("KOBLITZ_CASES", DEFAULT_CASES);
+    let seed = setting("KOBLITZ_SEED", 1);
+    let mut random = Random(ChaCha8Rng::seed_from_u64(seed));
+    let backends = backends();
     let mut done = 0;
     while done < cases as usize {
         done += batch(&mut random, cases as usize - done, &backends);
@@ -82,7 +84,8 @@ fn scan(random: &mut Random, most: usize, backends: &[Backend]) -> usize {
     let receiver = |spend| Receiver { scan: random.key(), spend, labels: vec![] };
     let receivers: Vec<_> = spend_keys.into_iter().map(receiver).collect();
 
-    let (mut prefixes, mut expected) = (vec![], vec![]);
+    let mut prefixes = vec![];
+    let mut expected = vec![];
     for (row, tweak) in tweaks.iter().enumerate() {
         for (wallet, receiver) in receivers.iter().enumerate() {
             let output = x_only(&receiver.point(tweak, 0));
@@ -123,7 +126,9 @@ fn secret_keys(cases: &[Case]) -> Vec<SecretKey> {
 }
 
 fn ecdsa_cases(random: &mut Random, cases: &[Case], backends: &[Backend]) {
-    let (mut signatures, mut claims, mut verdicts) = (vec![], vec![], vec![]);
+    let mut signatures = vec![];
+    let mut claims = vec![];
+    let mut verdicts = vec![];
     let keys = secret_keys(cases);
     // A wrong public key would make libsecp256k1 refuse its own signature, which is checked below.
     let public_keys = batch::public_keys(backends[0], &keys);
@@ -152,11 +157,14 @@ fn ecdsa_cases(random: &mut Random, cases: &[Case], backends: &[Backend]) {
 }
 
 fn schnorr_cases(random: &mut Random, cases: &[Case], backends: &[Backend]) {
-    let (mut signatures, mut claims, mut verdicts) = (vec![], vec![], vec![]);
+    let mut signatures = vec![];
+    let mut claims = vec![];
+    let mut verdicts = vec![];
     let keypairs: Vec<_> = secret_keys(cases).iter().map(SecretKey::keypair).collect();
     let mut requests = vec![];
     for ((key, digest), keypair) in cases.iter().zip(&keypairs) {
-        let (theirs, aux) = (secp256k1::Keypair::from_secret_bytes(*key).unwrap(), random.bytes());
+        let theirs = secp256k1::Keypair::from_secret_bytes(*key).unwrap();
+        let aux = random.bytes();
         let mut bytes =
             secp256k1::schnorr::sign_with_aux_rand(digest, &theirs, &aux).to_byte_array();
         signatures.push(bytes);

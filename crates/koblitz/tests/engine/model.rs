@@ -85,7 +85,8 @@ pub fn find(scanner: Scanner, wallets: &[&ScanKeys], rows: &[Row]) -> Result<Vec
     let compressed: Vec<_> = rows.iter().map(|row| row.0.serialize()).collect();
     let uncompressed: Vec<_> = rows.iter().map(|row| raw(&row.0)).collect();
     // The first output belongs to no row.
-    let (mut keys, mut offsets) = (vec![[7; 32]], vec![1]);
+    let mut keys = vec![[7; 32]];
+    let mut offsets = vec![1];
     for (_, outputs) in rows {
         keys.extend(outputs);
         offsets.push(keys.len() as u32);

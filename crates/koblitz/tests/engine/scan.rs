@@ -101,10 +101,13 @@ fn many_wallets_equal_separate_scans() {
 
 #[test]
 fn wallets_beyond_one_pass_keep_their_numbers() {
-    let (paid, other) = (Receiver::new("paid", 0), Receiver::new("other", 0).keys());
-    let (tweak, keys) = (points("pass", 1)[0], paid.keys());
+    let paid = Receiver::new("paid", 0);
+    let other = Receiver::new("other", 0).keys();
+    let tweak = points("pass", 1)[0];
+    let keys = paid.keys();
     let wallets: Vec<_> = (0..1026).map(|i| if i % 512 == 1 { &keys } else { &other }).collect();
-    let (tweaks, outputs) = ([raw(&tweak)], [paid.output(&tweak, 0, None)]);
+    let tweaks = [raw(&tweak)];
+    let outputs = [paid.output(&tweak, 0, None)];
     let rows = Rows::new(Tweaks::Raw(&tweaks), &[0, 1], Outputs::Keys(&outputs)).unwrap();
     let expected = [1, 513, 1025].map(|wallet| Hit { row: 0, wallet });
     assert_eq!(Scanner::new(backends()[0]).find(&wallets, &rows).unwrap(), expected);
@@ -132,7 +135,8 @@ fn a_label_is_added_but_never_subtracted_or_implied() {
 fn keys_built_to_meet_a_doubling_or_infinity_disturb_nothing() {
     let tweaks = points("edge", 9);
     let base = Receiver::new("edge", 0);
-    let (t, key) = (times_g(base.t(&tweaks[4], 0)), base.point(&tweaks[4], 0));
+    let t = times_g(base.t(&tweaks[4], 0));
+    let key = base.point(&tweaks[4], 0);
     for filler in [0, 100] {
         let labels = |first| [vec![first], points("filler", filler)].concat();
         for (wallet, label, row_four_exists) in [
@@ -178,7 +182,8 @@ fn each_k_takes_the_first_output_however_labels_are_matched() {
 
 #[test]
 fn a_matching_prefix_is_not_a_payment() {
-    let (wallet, tweak) = (Receiver::new("prefix", 1), points("prefix", 1)[0]);
+    let wallet = Receiver::new("prefix", 1);
+    let tweak = points("prefix", 1)[0];
     let mut outputs = [None, Some(0)].map(|label| wallet.output(&tweak, 0, label));
     assert_eq!(
         Scanner::default().expected_outputs(&wallet.keys(), &ours(&tweak), 0),
@@ -191,7 +196,8 @@ fn a_matching_prefix_is_not_a_payment() {
 
 #[test]
 fn an_invalid_tweak_is_an_error_that_names_its_row() {
-    let (keys, good) = (Receiver::new("invalid", 0).keys(), points("invalid", 1)[0]);
+    let keys = Receiver::new("invalid", 0).keys();
+    let good = points("invalid", 1)[0];
     let find = |scanner: Scanner, tweaks| {
         scanner.find(&[&keys], &Rows::new(tweaks, &[0; 11], Outputs::Prefixes(&[])).unwrap())
     };
@@ -230,7 +236,8 @@ fn offsets_must_fit_the_columns() {
 
 #[test]
 fn a_skipped_tweak_matches_nothing_and_spares_its_neighbours() {
-    let (wallet, good) = (Receiver::new("skip", 0), points("skip", 1)[0]);
+    let wallet = Receiver::new("skip", 0);
+    let good = points("skip", 1)[0];
     let mut one = [0; 32];
     one[31] = 1;
     // The generator stands in for the bad tweak inside the engine.

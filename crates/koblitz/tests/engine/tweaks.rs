@@ -71,8 +71,8 @@ fn taproot_witnesses_are_read_past_the_annex() {
     let nums =
         hex::decode("c050929b74c1a04954b78b4b6035e97a5e078a5a0f28ec96d547bfee9ace803ac0").unwrap();
     let even = PublicKey::from_slice(&[&[2][..], &x_only(&key)].concat()).unwrap();
-    let (counts, unspendable) =
-        (Eligibility::Key(ours(&even)), Eligibility::Skipped(SkipReason::UnspendableInternalKey));
+    let counts = Eligibility::Key(ours(&even));
+    let unspendable = Eligibility::Skipped(SkipReason::UnspendableInternalKey);
     let cases: [(&[&[u8]], _); 7] = [
         (&[b"\x50signature"], counts),
         (&[&nums, b"\x50annex"], counts),

@@ -70,10 +70,13 @@ fn ecdsa_signing_verification_and_recovery() {
     let requests: Vec<_> = keys.iter().map(|key| (Message::from(random.array()), key)).collect();
     check(&requests, |&(message, key)| ecdsa::sign(message, key), batch::sign_ecdsa);
 
-    let (mut items, mut recoverable, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut recoverable = Vec::new();
+    let mut expected = Vec::new();
     for (message, key) in requests {
         let (mut id, mut compact) = ecdsa::sign_recoverable(message, key).serialize_compact();
-        let (mut digest, mut public) = (message.to_byte_array(), key.public_key());
+        let mut digest = message.to_byte_array();
+        let mut public = key.public_key();
         let fault = random.below(8);
         match fault {
             0 => random.flip_bit(&mut compact),
@@ -110,7 +113,8 @@ fn schnorr_signing_and_verification() {
         batch::sign_schnorr,
     );
 
-    let (mut items, mut expected) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut expected = Vec::new();
     for (mut message, pair, aux) in requests {
         let mut bytes = schnorr::sign_with_aux_rand(message, pair, &aux).to_byte_array();
         let fault = random.below(8);

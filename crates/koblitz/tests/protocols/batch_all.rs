@@ -121,7 +121,8 @@ fn check(signatures: &[Signed], commitments: &[TaprootCommitment], valid: bool) 
 #[test]
 fn valid_batches_of_every_size_and_mix() {
     let mut random = Random::new(3);
-    let (signed, committed) = (signatures(300, &mut random), commitments(300, &mut random));
+    let signed = signatures(300, &mut random);
+    let committed = commitments(300, &mut random);
     for (a, b) in [(0, 0), (1, 0), (0, 1), (4, 1), (16, 1), (32, 0), (33, 0), (0, 33), (300, 300)] {
         check(&signed[..a], &committed[..b], true);
     }
@@ -288,7 +289,8 @@ fn two_errors_that_cancel() {
 #[test]
 fn one_bad_item_at_each_position() {
     let mut random = Random::new(11);
-    let (signed, committed) = (signatures(25, &mut random), commitments(16, &mut random));
+    let signed = signatures(25, &mut random);
+    let committed = commitments(16, &mut random);
     for at in 0..signed.len() {
         let mut items = signed.clone();
         items[at] = with_s(items[at], s_of(&items[at]) + Scalar::ONE);

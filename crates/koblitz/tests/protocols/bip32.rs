@@ -10,7 +10,8 @@ fn text_round_trips_and_public_derivation_agrees() {
             .unwrap()
             .derive_path("m/1h/2'/3H")
             .unwrap();
-        let (private, public) = (key.display_secret().to_string(), key.to_xpub().to_string());
+        let private = key.display_secret().to_string();
+        let public = key.to_xpub().to_string();
         assert!(
             private.starts_with(&format!("{prefix}prv"))
                 && public.starts_with(&format!("{prefix}pub"))

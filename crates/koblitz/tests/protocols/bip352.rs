@@ -170,7 +170,8 @@ fn check_receiving(given: &Value, expected: &Value) {
     let Some(tweak) = tweak else { return assert!(list(&expected["outputs"]).is_empty()) };
 
     let outputs: Vec<[u8; 32]> = cases(&given["outputs"]).iter().map(text).map(array).collect();
-    let (tweaks, offsets) = ([tweak.serialize()], [0, outputs.len() as u32]);
+    let tweaks = [tweak.serialize()];
+    let offsets = [0, outputs.len() as u32];
     let rows = Rows::new(Tweaks::Compressed(&tweaks), &offsets, Outputs::Keys(&outputs)).unwrap();
     for backend in backends() {
         let payments = wallet.scan(&Scanner::new(backend), &rows).unwrap();

@@ -24,7 +24,8 @@ fn key(byte: u8) -> SecretKey {
 
 fn transaction(outpoints: &[OutPoint], output: Vec<TxOut>) -> Transaction {
     let input = outpoints.iter().map(|&at| TxIn { previous_output: at, ..TxIn::default() });
-    let (version, lock_time) = (Version::TWO, LockTime::ZERO);
+    let version = Version::TWO;
+    let lock_time = LockTime::ZERO;
     Transaction { version, lock_time, input: input.collect(), output }
 }
 
@@ -80,7 +81,8 @@ fn tagged_scalar(tag: &str, parts: &[&[u8]]) -> theirs::Scalar {
 
 #[test]
 fn libsecp256k1_derives_the_same_tweak_and_output() {
-    let (paid, secp) = (Paid::new(), Secp256k1::new());
+    let paid = Paid::new();
+    let secp = Secp256k1::new();
     let public = |byte| theirs::SecretKey::from_slice(&[byte; 32]).unwrap().public_key(&secp);
     let sum = public(3).combine(&public(4)).unwrap();
     let smallest = consensus::serialize(&paid.transaction.input[1].previous_output);
@@ -128,7 +130,8 @@ fn coins_are_found_and_spent() {
 fn a_block_supplies_its_own_spent_outputs() {
     let paid = Paid::new();
     let first = paid.scan().unwrap();
-    let (coin, change) = (&first[0], paid.wallet.labelled_address(Network::Mainnet, 0).unwrap());
+    let coin = &first[0];
+    let change = paid.wallet.labelled_address(Network::Mainnet, 0).unwrap();
     let secret = coin.payment.spending_key(&key(2)).unwrap();
     let input = SenderInput::spending(coin.outpoint, &coin.output, &secret);
     let outputs =
@@ -164,7 +167,8 @@ fn what_would_hide_a_payment_is_refused() {
 
 #[test]
 fn what_would_lose_coins_is_refused() {
-    let (paid, secret) = (Paid::new(), key(3));
+    let paid = Paid::new();
+    let secret = key(3);
     let first = paid.transaction.input[0].previous_output;
     let coin = || SenderInput::spending(first, &paid.spent[&first], &secret);
     let to = [(paid.wallet.address(Network::Mainnet), Amount::ONE_SAT)];
@@ -201,16 +205,18 @@ fn a_signature_that_would_not_verify_is_refused() {
 
 #[test]
 fn keys_and_signatures_convert() {
-    let (secp, message) = (Secp256k1::new(), theirs::Message::from_digest([8; 32]));
+    let secp = Secp256k1::new();
+    let message = theirs::Message::from_digest([8; 32]);
     for secret in Random::new(19).keys(2) {
         let converted = theirs::SecretKey::from(&secret);
         assert_eq!(SecretKey::from(converted), secret);
-        let (public, x_only) = (converted.public_key(&secp), converted.x_only_public_key(&secp).0);
+        let public = converted.public_key(&secp);
+        let x_only = converted.x_only_public_key(&secp).0;
         assert_eq!(PublicKey::from(CompressedPublicKey(public)), secret.public_key());
         assert_eq!(XOnlyPublicKey::from(x_only), secret.x_only_public_key().0);
 
-        let (ours, expected) =
-            (ecdsa::sign([8; 32], &secret), secp.sign_ecdsa(&message, &converted));
+        let ours = ecdsa::sign([8; 32], &secret);
+        let expected = secp.sign_ecdsa(&message, &converted);
         assert_eq!((ours.into(), expected.try_into()), (expected, Ok(ours)));
         let ours = schnorr::sign_no_aux_rand(&[8; 32], &secret.keypair());
         let expected = secp.sign_schnorr_no_aux_rand(&message, &converted.keypair(&secp));

@@ -31,7 +31,8 @@ fn refuse(marked: &str, kind: Kind) {
 #[test]
 fn combined_keys() {
     let mut random = Random::new(1);
-    let (scan, spend) = (random.key(), random.key());
+    let scan = random.key();
+    let spend = random.key();
     let watch = [&scan.to_secret_bytes()[..], &spend.public_key().serialize()].concat();
     let full = [scan.to_secret_bytes(), spend.to_secret_bytes()].concat();
     for (prefix, payload, network) in [
@@ -76,7 +77,8 @@ fn two_keys() {
 
     let master = Xpriv::new_master(NetworkKind::Test, &[1; 32]).unwrap();
     let key = |path: &str| master.derive_path(&format!("352'/1'/1'/{path}")).unwrap();
-    let (root, spend_parent) = (master.display_secret(), key("0'").to_xpub());
+    let root = master.display_secret();
+    let spend_parent = key("0'").to_xpub();
     let full = descriptor(&format!("sp({root}/352h/1h/1h/1h/0,{root}/352h/1h/1h/0h/0)"));
     let watch =
         descriptor(&format!("sp({root}/352'/1'/1'/1'/0,[00000000/352h/1h/1h/0h]{spend_parent}/0)"));

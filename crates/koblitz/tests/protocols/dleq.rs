@@ -8,7 +8,8 @@ fn a_proof_binds_every_input() {
     let mut random = Random::new(1);
     for key in random.keys(5) {
         let [b, other] = [random.key().public_key(), random.key().public_key()];
-        let (a, message) = (key.public_key(), random.array());
+        let a = key.public_key();
+        let message = random.array();
         let (c, proof) = dleq::prove(&key, &b, &random.array(), Some(&message));
         assert_eq!(Ok(c), b.mul_tweak(&key.to_scalar()));
         assert_eq!(dleq::verify(&proof, &a, &b, &c, Some(&message)), Ok(()));
@@ -40,7 +41,8 @@ fn bip374_vectors() {
     for row in csv("bip374/test_vectors_generate_proof.csv", 11) {
         let inputs = row["scalar_a"].parse::<SecretKey>().ok().zip(row["point_B"].parse().ok());
         let proof = inputs.map(|(secret, b)| {
-            let (generator, aux) = (row["point_G"].parse().unwrap(), array(&row["auxrand_r"]));
+            let generator = row["point_G"].parse().unwrap();
+            let aux = array(&row["auxrand_r"]);
             dleq::prove_with_generator(
                 &generator,
                 &secret,

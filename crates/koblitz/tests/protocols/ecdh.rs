@@ -14,14 +14,17 @@ fn every_form_matches_libsecp256k1() {
     let mut random = Random::new(1);
     for key in random.keys(30) {
         for point in [key.public_key(), random.key().public_key()] {
-            let (their_point, their_key) = (their_public(&point), their_secret(&key));
+            let their_point = their_public(&point);
+            let their_key = their_secret(&key);
             let hashed = secp256k1::ecdh::SharedSecret::new(&their_point, &their_key);
             assert_eq!(SharedSecret::new(&point, &key).to_secret_bytes(), hashed.to_secret_bytes());
             let raw = secp256k1::ecdh::shared_secret_point(&their_point, &their_key);
             assert_eq!(ecdh::shared_secret_point(&point, &key), raw);
 
-            let (x_only, expected) = (XOnlyPublicKey::from(point), raw.as_chunks().0[0]);
-            let (x, d) = (x_only.to_byte_array(), random.array());
+            let x_only = XOnlyPublicKey::from(point);
+            let expected = raw.as_chunks().0[0];
+            let x = x_only.to_byte_array();
+            let d = random.array();
             assert_eq!(ecdh::shared_x(&x_only, &key), expected);
             assert_eq!(ecdh::shared_x_from_bytes(&x, &key), Ok(expected));
             assert_eq!(ecdh::shared_x_from_fraction(&multiply(&x, &d), &d, &key), Ok(expected));

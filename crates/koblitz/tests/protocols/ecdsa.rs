@@ -71,8 +71,9 @@ fn signatures_equal_libsecp256k1s() {
     let digests = edge_bytes();
     for (i, key) in random.keys(60).iter().enumerate() {
         let message = Message::from(digests.get(i % 20).copied().unwrap_or(random.array()));
-        let (digest, their_key, extra) =
-            (their_message(message), their_secret(key), random.array());
+        let digest = their_message(message);
+        let their_key = their_secret(key);
+        let extra = random.array();
 
         let signature = ecdsa::sign(message, key);
         assert_eq!(signature.to_string(), theirs::sign(digest, &their_key).to_string());
@@ -102,7 +103,8 @@ fn signatures_equal_libsecp256k1s() {
 
 #[test]
 fn grinding_equals_rust_secp256k1s_up_to_a_limit() {
-    let (key, message) = (Random::new(5).key(), Message::from([1; 32]));
+    let key = Random::new(5).key();
+    let message = Message::from([1; 32]);
     for bytes in 0..=2 {
         let der = ecdsa::sign_grind_r(message, &key, bytes).unwrap().serialize_der();
         let expected = theirs::sign_grind_r(their_message(message), &their_secret(&key), bytes);
@@ -117,7 +119,8 @@ fn grinding_equals_rust_secp256k1s_up_to_a_limit() {
 
 #[test]
 fn a_high_s_depends_on_the_policy_alone() {
-    let (key, message) = (Random::new(2).key(), Message::from([1; 32]));
+    let key = Random::new(2).key();
+    let message = Message::from([1; 32]);
     let low = ecdsa::sign(message, &key);
     let [r, s] = scalars(&low);
     let mut high = from_scalars(r, -s);
@@ -137,10 +140,12 @@ fn a_high_s_depends_on_the_policy_alone() {
 /// their partial sums coincide. Where the total is infinity, the signature is invalid.
 #[test]
 fn sums_that_double_or_cancel() {
-    let (mut items, mut expected) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut expected = Vec::new();
     let mut random = Random::new(3);
     for key in random.keys(1).iter().step_by(3) {
-        let (public, d) = (key.public_key(), key.to_scalar());
+        let public = key.public_key();
+        let d = key.to_scalar();
         for a in random.keys(2).iter().map(SecretKey::to_scalar) {
             for b in [a * d, -(a * d), Scalar::ONE - a * d, a, Scalar::ZERO] {
                 let nonce = PublicKey::try_from(Point::mul_generator(&(a * d + b)));
@@ -173,7 +178,8 @@ fn a_nonce_whose_x_exceeds_n() {
 
     // A signature with r = 1 + p - n, whose nonce has x = 1: r + n equals x only modulo p.
     let nonce = Point::from(PublicKey::from_slice(&[&[2], &small(1)[..]].concat()).unwrap());
-    let (r, s) = (limit + Scalar::ONE, Scalar::from(5));
+    let r = limit + Scalar::ONE;
+    let s = Scalar::from(5);
     let key = PublicKey::try_from(nonce * (s * r.invert())).unwrap();
     assert_eq!(verdicts(&[(from_scalars(r, s), [0; 32].into(), key)], HighS::Accept), [false]);
 }
@@ -181,7 +187,8 @@ fn a_nonce_whose_x_exceeds_n() {
 #[test]
 fn recovering_infinity_is_an_error() {
     let mut random = Random::new(4);
-    let (nonce, s) = (random.key(), random.key().to_scalar());
+    let nonce = random.key();
+    let s = random.key().to_scalar();
     let (x, parity) = nonce.x_only_public_key();
     let signature = from_scalars(Scalar::from_be_bytes_reduced(x.to_byte_array()), s);
     let message = Message::from((s * nonce.to_scalar()).to_be_bytes());
@@ -231,7 +238,8 @@ fn rfc6979_vectors() {
     let entropies =
         [("0", small(0)), ("1", small(1)), ("Rand", random), ("N", array(N)), ("Max", [0xff; 32])];
     for case in cases(&file["extraEntropy"]) {
-        let (key, digest) = (parse(&case["d"]), message(case).unwrap());
+        let key = parse(&case["d"]);
+        let digest = message(case).unwrap();
         assert_eq!(
             Ok(ecdsa::sign_recoverable(digest, &key)),
             signature(case, "signature", "recoveryId")

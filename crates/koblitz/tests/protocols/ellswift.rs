@@ -8,7 +8,8 @@ use crate::support::*;
 fn encodings_equal_libsecp256k1s() {
     let mut random = Random::new(1);
     for key in random.keys(100) {
-        let (public, entropy) = (key.public_key(), random.array());
+        let public = key.public_key();
+        let entropy = random.array();
         for aux in [None, Some(entropy)] {
             let ours = ElligatorSwift::from_seckey(&key, aux);
             assert_eq!(
@@ -31,7 +32,9 @@ fn decoding_and_key_exchange_match_libsecp256k1() {
     let mut random = Random::new(2);
     let halves: Vec<_> = edge_bytes().into_iter().chain((0..5).map(|_| random.array())).collect();
     for bytes in halves.iter().flat_map(|u| halves.iter().map(|t| [*u, *t].concat())) {
-        let (peer, other, key) = (bytes.try_into().unwrap(), random.array(), random.key());
+        let peer = bytes.try_into().unwrap();
+        let other = random.array();
+        let key = random.key();
         let [a, b] = [peer, other].map(ElligatorSwift::from_byte_array);
         let [their_a, their_b] = [peer, other].map(Theirs::from_byte_array);
         assert_eq!(their_public(&a.decode()), secp256k1::PublicKey::from_ellswift(their_a));

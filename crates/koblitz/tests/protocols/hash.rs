@@ -47,9 +47,11 @@ fn later_nonces_follow_rfc6979() {
         mac.chain_update(parts.concat()).finalize().into_bytes().into()
     };
     let mut random = Random::new(3);
-    let (key, digest) = (random.key(), random.array::<32>());
+    let key = random.key();
+    let digest = random.array::<32>();
     let seed = [key.to_secret_bytes(), digest].concat();
-    let (mut k, mut v) = ([0; 32], [1; 32]);
+    let mut k = [0; 32];
+    let mut v = [1; 32];
     for separator in [0, 1] {
         k = mac(&k, &[&v, &[separator], &seed]);
         v = mac(&k, &[&v]);

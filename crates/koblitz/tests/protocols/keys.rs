@@ -8,7 +8,8 @@ use crate::support::*;
 #[test]
 fn public_keys_match_libsecp256k1() {
     for key in Random::new(1).keys(100) {
-        let (ours, theirs) = (key.public_key(), their_secret(&key).public_key());
+        let ours = key.public_key();
+        let theirs = their_secret(&key).public_key();
         assert_eq!(ours.serialize(), theirs.serialize());
         assert_eq!(ours.serialize_uncompressed(), theirs.serialize_uncompressed());
         assert_eq!(ours.to_string(), theirs.to_string());
@@ -86,9 +87,11 @@ fn zero_and_overflowing_secrets_are_refused() {
 fn tweaks_match_libsecp256k1_through_doubling_and_infinity() {
     let mut random = Random::new(3);
     for key in random.keys(10) {
-        let (public, scalar) = (key.public_key(), key.to_scalar());
+        let public = key.public_key();
+        let scalar = key.to_scalar();
         let x_only = public.x_only_public_key().0;
-        let (their_key, their_point) = (their_secret(&key), their_public(&public));
+        let their_key = their_secret(&key);
+        let their_point = their_public(&public);
         for tweak in [Scalar::ZERO, Scalar::ONE, scalar, -scalar, random.key().to_scalar()] {
             let theirs = their_scalar(&tweak);
             let convert = |key: Result<SecretKey, Error>| key.ok().as_ref().map(their_secret);
@@ -121,7 +124,8 @@ fn tweaks_match_libsecp256k1_through_doubling_and_infinity() {
 #[test]
 fn a_partial_sum_may_be_infinity() {
     let key = Random::new(4).key();
-    let (a, minus_a) = (key.public_key(), key.negate().public_key());
+    let a = key.public_key();
+    let minus_a = key.negate().public_key();
     assert_eq!(PublicKey::combine_keys(&[&a, &minus_a, &a]), Ok(a));
     assert_eq!(PublicKey::combine_keys(&[&a, &a, &minus_a]), Ok(a));
     assert_eq!(a.combine(&a), a.mul_tweak(&Scalar::from(2)));
@@ -155,7 +159,8 @@ fn bip341_vectors() {
         }
     }
     for case in cases(&file["keyPathSpending"][0]["inputSpending"]) {
-        let (given, middle) = (&case["given"], &case["intermediary"]);
+        let given = &case["given"];
+        let middle = &case["intermediary"];
         let internal: Keypair = parse(&given["internalPrivkey"]);
         assert_eq!(internal.x_only_public_key().0, parse(&middle["internalPubkey"]));
         let pair = internal.tap_tweak(given["merkleRoot"].as_str().map(array).as_ref()).unwrap();

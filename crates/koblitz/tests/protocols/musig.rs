@@ -40,9 +40,11 @@ fn whole_sessions_equal_libsecp256k1s() {
         }
 
         let message = random.array::<32>();
-        let (mut ours, mut expected) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+        let mut ours = (Vec::new(), Vec::new());
+        let mut expected = (Vec::new(), Vec::new());
         for (secret, key) in secrets.iter().zip(&keys) {
-            let (seed, extra) = (random.array(), (round % 2 == 0).then(|| random.array()));
+            let seed = random.array();
+            let extra = (round % 2 == 0).then(|| random.array());
             let rand = SessionSecretRand::assume_uniformly_random(seed).unwrap();
             ours.extend([musig::new_nonce_pair(
                 rand,
@@ -68,7 +70,8 @@ fn whole_sessions_equal_libsecp256k1s() {
 
         let session = Session::new(&cache, nonce, &message);
         let their_session = theirs::Session::new(&their_cache, their_nonce, &message);
-        let (mut parts, mut their_parts) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut their_parts = Vec::new();
         for (i, (secret_nonce, their_secret_nonce)) in
             ours.0.into_iter().zip(expected.0).enumerate()
         {
@@ -101,8 +104,11 @@ fn whole_sessions_equal_libsecp256k1s() {
 #[test]
 fn every_source_of_nonces_equals_libsecp256k1s() {
     let mut random = Random::new(3);
-    let (key, message, extra) = (random.key(), random.array::<32>(), random.array());
-    let (pair, their_key) = (key.keypair(), their_secret(&key));
+    let key = random.key();
+    let message = random.array::<32>();
+    let extra = random.array();
+    let pair = key.keypair();
+    let their_key = their_secret(&key);
     let cache = KeyAggCache::new(&[&pair.public_key()]).unwrap();
     let their_cache = theirs::KeyAggCache::new(&[&their_key.public_key()]);
     for counter in [0, 1, u64::MAX - 1] {
@@ -128,7 +134,8 @@ fn every_source_of_nonces_equals_libsecp256k1s() {
 #[test]
 fn misuse_is_refused() {
     let mut random = Random::new(2);
-    let (alice, bob) = (Keypair::new(&mut random.0), Keypair::new(&mut random.0));
+    let alice = Keypair::new(&mut random.0);
+    let bob = Keypair::new(&mut random.0);
     assert_eq!(KeyAggCache::new(&[]).unwrap_err(), Error::InvalidPublicKeySum);
     assert_eq!(
         SessionSecretRand::assume_uniformly_random([0; 32]).unwrap_err(),

@@ -135,8 +135,8 @@ fn nonce_generation_and_aggregation() {
 #[test]
 #[ignore = "needs the BIP-327 vectors in $KOBLITZ_TEST_DATA"]
 fn signing_and_verification() {
-    let (file, tweaked) =
-        (json("bip327/sign_verify_vectors.json"), json("bip327/tweak_vectors.json"));
+    let file = json("bip327/sign_verify_vectors.json");
+    let tweaked = json("bip327/tweak_vectors.json");
     for (file, errors) in [(&file, "sign_error_test_cases"), (&tweaked, "error_test_cases")] {
         run(file, errors, |case| sign(file, case));
         for case in cases(&file["valid_test_cases"]) {
@@ -177,7 +177,8 @@ fn deterministic_signing() {
 fn signature_aggregation() {
     let file = json("bip327/sig_agg_vectors.json");
     run(&file, "error_test_cases", |case| {
-        let (cache, message) = (cache(&file, case)?, bytes(&file["msg"]));
+        let cache = cache(&file, case)?;
+        let message = bytes(&file["msg"]);
         let nonce = nonce_sum(&file, &case["nonce_indices"])?;
         assert_eq!(nonce, parse(&case["aggnonce"]));
         let parts: Vec<PartialSignature> = pick(&file["psigs"], &case["psig_indices"])?;

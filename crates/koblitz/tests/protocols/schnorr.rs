@@ -27,8 +27,10 @@ fn signatures_equal_libsecp256k1s_for_any_message_length() {
     let mut random = Random::new(1);
     let context = SigningContext::new(&mut random.0);
     for (length, key) in random.keys(100).iter().enumerate() {
-        let (pair, their_pair) = (key.keypair(), their_secret(key).keypair());
-        let (message, aux) = (random.bytes(length), random.array());
+        let pair = key.keypair();
+        let their_pair = their_secret(key).keypair();
+        let message = random.bytes(length);
+        let aux = random.array();
 
         let signature = schnorr::sign_with_aux_rand(&message, &pair, &aux);
         let expected = secp256k1::schnorr::sign_with_aux_rand(&message, &their_pair, &aux);
@@ -51,7 +53,8 @@ fn signatures_equal_libsecp256k1s_for_any_message_length() {
 /// With the secret key, s can be chosen so that s·G − e·P is any multiple of G.
 #[test]
 fn nonces_at_infinity_doubled_or_negated() {
-    let (mut items, mut expected) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut expected = Vec::new();
     let mut random = Random::new(2);
     let even = |key: &koblitz::SecretKey| {
         let (x, parity) = key.x_only_public_key();
@@ -86,7 +89,8 @@ fn nonces_at_infinity_doubled_or_negated() {
 fn bip340_vectors() {
     let rows = csv("bip340/test-vectors.csv", 19);
     let messages: Vec<_> = rows.iter().map(|row| hex::decode(&row["message"]).unwrap()).collect();
-    let (mut items, mut expected) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut expected = Vec::new();
     for (row, message) in rows.iter().zip(&messages) {
         let signature: Signature = row["signature"].parse().unwrap();
         let key = row["public key"].parse::<XOnlyPublicKey>();

@@ -11,7 +11,8 @@ where
     S: SignatureEncoding,
     K: Signer<S> + RandomizedSigner<S> + Keypair<VerifyingKey: Verifier<S>>,
 {
-    let (plain, fresh) = (key.sign(b"hello"), key.sign_with_rng(&mut Random::new(1).0, b"hello"));
+    let plain = key.sign(b"hello");
+    let fresh = key.sign_with_rng(&mut Random::new(1).0, b"hello");
     assert_ne!(plain.to_bytes().as_ref(), fresh.to_bytes().as_ref());
     for signature in [&plain, &fresh] {
         let parsed = S::try_from(signature.to_bytes().as_ref()).ok().unwrap();
@@ -23,7 +24,8 @@ where
 
 #[test]
 fn the_traits_agree_with_the_functions() {
-    let (key, digest) = (Random::new(2).key(), sha256(b"hello"));
+    let key = Random::new(2).key();
+    let digest = sha256(b"hello");
     let signature = ecdsa::sign(digest, &key);
     assert_eq!(generic::<ecdsa::Signature, _>(&key), signature);
     assert_eq!(key.sign_prehash(&digest).unwrap(), signature);

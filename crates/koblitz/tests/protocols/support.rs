@@ -140,7 +140,8 @@ impl Random {
 
     /// Changes, inserts or removes one byte, favouring the values that mean something to parsers.
     pub fn mutate(&mut self, bytes: &mut Vec<u8>, telling: &[u8]) {
-        let (at, byte) = (self.below(bytes.len() + 1), telling[self.below(telling.len())]);
+        let at = self.below(bytes.len() + 1);
+        let byte = telling[self.below(telling.len())];
         match self.below(4) {
             0 if at < bytes.len() => bytes[at] = byte,
             1 if at < bytes.len() => self.flip_bit(bytes),

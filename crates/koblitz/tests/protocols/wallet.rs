@@ -107,8 +107,8 @@ impl Recipient {
     fn receive(&self, coins: &[Coin], outputs: &[[u8; 32]]) -> Vec<(usize, u32, Option<u32>)> {
         let tweak = tweak(coins);
         let payments = self.wallet.payments(&Scanner::new(Backend::portable()), &tweak, outputs);
-        let (tweaks, offsets) =
-            ([tweak.negate().serialize(), tweak.serialize()], [0, 0, outputs.len() as u32]);
+        let tweaks = [tweak.negate().serialize(), tweak.serialize()];
+        let offsets = [0, 0, outputs.len() as u32];
         let rows =
             Rows::new(Tweaks::Compressed(&tweaks), &offsets, Outputs::Keys(outputs)).unwrap();
         for backend in backends() {
@@ -129,7 +129,8 @@ impl Recipient {
 
 #[test]
 fn every_input_type_and_parity_pays() {
-    let (recipient, key) = (Recipient::new(1, &[]), Random::new(2).key());
+    let recipient = Recipient::new(1, &[]);
+    let key = Random::new(2).key();
     let p2wsh = Coin::foreign(1, [&[0, 32], &[9; 32][..]].concat());
     for key in [key.negate(), key] {
         for kind in KINDS {
@@ -145,7 +146,8 @@ fn every_input_type_and_parity_pays() {
 
 #[test]
 fn a_key_that_is_not_the_scripts_is_refused() {
-    let (to, mut random) = ([Recipient::new(1, &[]).address(None)], Random::new(3));
+    let to = [Recipient::new(1, &[]).address(None)];
+    let mut random = Random::new(3);
     let internal = random.key();
     let output = internal.keypair().tap_tweak(None).unwrap().secret_key();
     for kind in KINDS {
@@ -161,13 +163,15 @@ fn a_key_that_is_not_the_scripts_is_refused() {
 
 #[test]
 fn an_input_that_the_recipient_would_count_cannot_be_left_out() {
-    let (to, key) = ([Recipient::new(1, &[]).address(None)], Random::new(3).key());
+    let to = [Recipient::new(1, &[]).address(None)];
+    let key = Random::new(3).key();
     let first = Coin::p2wpkh(1, &key);
     let beside_first = |input| {
         sp::send(&[SenderInput::with_key(first.outpoint, &first.script, &key), input], &to)
             .map(drop)
     };
-    let (wrong, public) = (Err(SendError::WrongKey { input: 1 }), key.public_key());
+    let wrong = Err(SendError::WrongKey { input: 1 });
+    let public = key.public_key();
     let coins = [Coin::p2tr, Coin::p2wpkh, Coin::p2pkh].map(|kind| kind(2, &key));
     for coin in &coins {
         let input = SenderInput::ineligible(coin.outpoint, &coin.script);
@@ -210,8 +214,8 @@ fn a_partial_sum_of_secrets_may_be_zero() {
 
 #[test]
 fn transactions_that_nobody_would_scan_are_refused() {
-    let (address, coin) =
-        (Recipient::new(1, &[]).address(None), Coin::p2wpkh(1, &Random::new(4).key()));
+    let address = Recipient::new(1, &[]).address(None);
+    let coin = Coin::p2wpkh(1, &Random::new(4).key());
     let version_2 = Coin::foreign(2, [&[0x52, 32], &[9; 32][..]].concat());
     let anchor = Coin::foreign(2, vec![0x51, 2, 0x4e, 0x73]);
     assert_eq!(
@@ -227,7 +231,8 @@ fn transactions_that_nobody_would_scan_are_refused() {
 
 #[test]
 fn k_follows_the_order_given_within_each_scan_key() {
-    let (alice, bob) = (Recipient::new(1, &[1, 2]), Recipient::new(2, &[]));
+    let alice = Recipient::new(1, &[1, 2]);
+    let bob = Recipient::new(2, &[]);
     let coins = [Coin::p2tr(1, &Random::new(5).key())];
     for (first, second) in [(Some(1), Some(2)), (Some(2), Some(1))] {
         let to =
@@ -246,7 +251,8 @@ fn k_follows_the_order_given_within_each_scan_key() {
 
 #[test]
 fn a_repeated_key_pays_again_but_a_repeated_k_does_not() {
-    let (recipient, coins) = (Recipient::new(1, &[1]), [Coin::p2tr(1, &Random::new(6).key())]);
+    let recipient = Recipient::new(1, &[1]);
+    let coins = [Coin::p2tr(1, &Random::new(6).key())];
     let [plain, labelled] =
         [None, Some(1)].map(|label| send(&coins, &[recipient.address(label)]).unwrap()[0]);
     assert_eq!(recipient.receive(&coins, &[plain, plain]), [(0, 0, None), (1, 0, None)]);
@@ -258,7 +264,8 @@ fn a_repeated_key_pays_again_but_a_repeated_k_does_not() {
 
 #[test]
 fn k_max_applies_to_each_scan_key() {
-    let (alice, bob) = (Recipient::new(1, &[]), Recipient::new(2, &[]));
+    let alice = Recipient::new(1, &[]);
+    let bob = Recipient::new(2, &[]);
     let coins = [Coin::p2tr(1, &Random::new(7).key())];
     let mut to = vec![alice.address(None); K_MAX as usize];
     to.push(bob.address(None));
@@ -290,7 +297,8 @@ fn labels_are_normalised_and_limited() {
     assert_eq!(wallet.labels(), [0, 7, u32::MAX]);
     assert_eq!(wallet.labelled_address(Network::Mainnet, 8), Err(Error::UnknownLabel(8)));
 
-    let (key, error) = (Random::new(9).key(), Error::TooManyLabels { limit: MAX_LABELS });
+    let key = Random::new(9).key();
+    let error = Error::TooManyLabels { limit: MAX_LABELS };
     assert_eq!(
         Wallet::new(key.clone(), key.public_key(), std::iter::repeat(1)).unwrap_err(),
         error
@@ -303,7 +311,8 @@ fn labels_are_normalised_and_limited() {
 
 #[test]
 fn scanning_refuses_prefixes_and_bad_tweaks() {
-    let (wallet, scanner) = (Recipient::new(1, &[]).wallet, Scanner::new(Backend::best()));
+    let wallet = Recipient::new(1, &[]).wallet;
+    let scanner = Scanner::new(Backend::best());
     let mut tweaks = [Random::new(10).key().public_key().serialize(); 2];
     let rows =
         Rows::new(Tweaks::Compressed(&tweaks), &[0, 1, 2], Outputs::Prefixes(&[1, 2])).unwrap();

@@ -44,7 +44,8 @@ pub fn rows(suite: &mut Suite) -> Result<()> {
 }
 
 fn scan(suite: &mut Suite, name: &str, multiplier: Multiplier) -> Result<()> {
-    let (workload, backend) = (Workload::standard(workload::length(suite)), Backend::best());
+    let workload = Workload::standard(workload::length(suite));
+    let backend = Backend::best();
     let rows = call_rows().min(workload.len());
     let sides = vec![workload.side(backend, rows, rows).passes(31), throughput(multiplier)];
     let Some(measured) = suite.measure(name, sides)? else { return Ok(()) };

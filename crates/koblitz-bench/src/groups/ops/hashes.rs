@@ -23,7 +23,8 @@ fn reference_hmac(key: &[u8; 32], data: &[u8]) -> [u8; 32] {
 }
 
 pub fn rows(suite: &mut Suite) -> Result<()> {
-    let (all, hash) = (|| singles(|s| s), |hash: &[u8; 32]| *hash);
+    let all = || singles(|s| s);
+    let hash = |hash: &[u8; 32]| *hash;
     let sha2 = || Label::new("sha2", Constant);
     suite.table("Hashes");
     for len in [32, 1024] {

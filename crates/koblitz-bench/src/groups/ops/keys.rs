@@ -57,7 +57,8 @@ fn contexts(suite: &mut Suite) -> Result<()> {
 }
 
 fn encodings(suite: &mut Suite) -> Result<()> {
-    let (our_keys, their_keys) = (|| singles(Sample::our_key), || singles(Sample::their_key));
+    let our_keys = || singles(Sample::our_key);
+    let their_keys = || singles(Sample::their_key);
     suite.race("public-key serialisation, compressed", || {
         let points = singles(|s| peers::k256_point(&s.key));
         Ok(Race::new(ours(Variable).each(our_keys(), PublicKey::serialize, |bytes| *bytes))

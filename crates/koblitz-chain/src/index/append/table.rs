@@ -14,7 +14,8 @@ impl Appender<'_> {
     pub(super) fn add_table_rows(&mut self, batch: &Batch) -> Result<()> {
         let mut end = 0;
         for run in batch.heights.chunk_by(PartialEq::eq) {
-            let (rows, txid) = (end..end + run.len(), batch.txids[end]);
+            let rows = end..end + run.len();
+            let txid = batch.txids[end];
             end = rows.end;
             let height = storable(run[0].ok_or_else(|| {
                 Error::mismatch(format!("an index needs heights, and {txid} has none"))

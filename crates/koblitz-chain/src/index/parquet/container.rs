@@ -78,7 +78,11 @@ impl Container {
     }
 
     /// The pages of a chunk that exists, checked if the file has checksums.
-    pub(super) fn pages(&self, group: usize, column: usize) -> Result<SerializedPageReader<Chunk>> {
+    pub(super) fn pages(
+        &self,
+        group: usize,
+        column: usize,
+    ) -> Result<SerializedPageReader<ColumnChunk>> {
         let metadata = self.metadata.row_group(group).column(column);
         let (start, length) = self.extent(metadata)?;
         let bytes = read_at(&self.file, start, length)?;
@@ -87,7 +91,7 @@ impl Container {
         {
             return Err(damaged("its checksum does not match"));
         }
-        let chunk = Arc::new(Chunk { start, bytes: bytes.into() });
+        let chunk = Arc::new(ColumnChunk { start, bytes: bytes.into() });
         SerializedPageReader::new(chunk, metadata, self.group_rows(group), None)
             .map_err(undecodable)
     }
@@ -109,7 +113,8 @@ impl Container {
     /// Where a chunk starts, and its length.
     fn extent(&self, chunk: &ColumnChunkMetaData) -> Result<(u64, u64)> {
         let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-        let (start, length) = (start.cast_unsigned(), chunk.compressed_size().cast_unsigned());
+        let start = start.cast_unsigned();
+        let length = chunk.compressed_size().cast_unsigned();
         if start.saturating_add(length) > self.bytes {
             return Err(damaged("it lies outside the file"));
         }
@@ -226,12 +231,12 @@ pub(super) fn miscounted() -> Error {
 }
 
 /// A chunk in memory, addressed by offsets in its file.
-pub(super) struct Chunk {
+pub(super) struct ColumnChunk {
     start: u64,
     bytes: Bytes,
 }
 
-impl Chunk {
+impl ColumnChunk {
     fn tail(&self, start: u64, at_least: usize) -> Result<Bytes, ParquetError> {
         let skip = start.checked_sub(self.start).and_then(|skip| usize::try_from(skip).ok());
         skip.filter(|skip| skip.saturating_add(at_least) <= self.bytes.len())
@@ -240,13 +245,13 @@ impl Chunk {
     }
 }
 
-impl Length for Chunk {
+impl Length for ColumnChunk {
     fn len(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }
 }
 
-impl ChunkReader for Chunk {
+impl ChunkReader for ColumnChunk {
     type T = bytes::buf::Reader<Bytes>;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {

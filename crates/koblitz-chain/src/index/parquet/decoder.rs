@@ -99,7 +99,9 @@ impl Position {
         }
         // At the chunk's end, a row too many must show.
         let wanted = rows.len() + usize::from(rows.end == self.rows);
-        let (mut definitions, mut repetitions, mut values) = (vec![], vec![], vec![]);
+        let mut definitions = vec![];
+        let mut repetitions = vec![];
+        let mut values = vec![];
         let mut rows_seen = 0;
         while rows_seen < wanted {
             definitions.clear();

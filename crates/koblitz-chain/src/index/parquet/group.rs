@@ -101,7 +101,8 @@ fn lists<T>(
     rows: usize,
     fill: impl FnOnce(&mut dyn FnMut(usize, T)) -> Result<()>,
 ) -> Result<Lists<T>> {
-    let (mut offsets, mut elements) = (vec![0; rows + 1], Vec::with_capacity(2 * rows));
+    let mut offsets = vec![0; rows + 1];
+    let mut elements = Vec::with_capacity(2 * rows);
     fill(&mut |row, element| {
         offsets[row + 1] += 1;
         elements.push(element);
@@ -113,7 +114,8 @@ fn lists<T>(
 }
 
 fn tweaks(column: impl Cells, rows: usize) -> Result<TweaksBuf> {
-    let (mut raw, mut compressed) = (Vec::with_capacity(rows), vec![]);
+    let mut raw = Vec::with_capacity(rows);
+    let mut compressed = vec![];
     // Rows of 33 bytes, for a file that mixes the two forms.
     let mut short_rows = vec![];
     column.blobs(|row, tweak| {
@@ -133,7 +135,8 @@ fn tweaks(column: impl Cells, rows: usize) -> Result<TweaksBuf> {
     if compressed.is_empty() {
         return Ok(TweaksBuf::Raw(raw));
     }
-    let (mut raw, mut compressed) = (raw.iter(), short_rows.into_iter().zip(compressed).peekable());
+    let mut raw = raw.iter();
+    let mut compressed = short_rows.into_iter().zip(compressed).peekable();
     let mixed = (0..rows).map(|row| match compressed.next_if(|&(short, _)| short == row) {
         Some((_, tweak)) => Ok(tweak),
         None => raw.next().and_then(compress).ok_or_else(|| {
@@ -158,7 +161,8 @@ fn keys(column: impl Cells, offsets: &[u32], prefixes: Vec<u64>) -> Result<Outpu
     })?;
     let span = |offsets: &[u32], row: usize| offsets[row] as usize..offsets[row + 1] as usize;
     let disagrees = |&row: &usize| {
-        let (keys, stored) = (&keys[span(&key_offsets, row)], &prefixes[span(offsets, row)]);
+        let keys = &keys[span(&key_offsets, row)];
+        let stored = &prefixes[span(offsets, row)];
         !keys.is_empty() && !keys.iter().map(prefix).eq(stored.iter().copied())
     };
     if let Some(row) = (0..offsets.len() - 1).find(disagrees) {

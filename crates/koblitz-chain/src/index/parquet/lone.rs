@@ -45,7 +45,8 @@ impl Table for LoneFile {
         let (mut before, mut counted) = (0, 0);
         let part_rows = request.share(weight);
 
-        let (mut groups, mut current) = (groups.into_iter(), None::<GroupReader>);
+        let mut groups = groups.into_iter();
+        let mut current = None::<GroupReader>;
         let parts = std::iter::from_fn(move || {
             if current.as_ref().is_none_or(|reader| reader.next == file.group_rows(reader.group)) {
                 let group = groups.next()?;
@@ -73,7 +74,9 @@ struct GroupReader {
 
 impl GroupReader {
     fn read(&mut self, file: &RowFile, part_rows: usize) -> Result<Part> {
-        let (group, first, total) = (self.group, self.next, file.group_rows(self.group));
+        let group = self.group;
+        let first = self.next;
+        let total = file.group_rows(self.group);
         let outputs = file.chunk(group, Field::Prefixes).map_or(0, |chunk| chunk.num_values());
         let fitting = MOST_OUTPUTS * total as u64 / outputs.max(1) as u64;
         let rows = part_rows.min(fitting.max(1) as usize).min(total - first);

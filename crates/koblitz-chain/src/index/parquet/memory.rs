@@ -42,13 +42,15 @@ impl Table for Chunks {
         self,
         request: &Request,
     ) -> Result<(impl Iterator<Item = Result<Part>> + Send + use<>, Option<u64>)> {
-        let (request, mut seen) = (request.clone(), 0);
+        let request = request.clone();
+        let mut seen = 0;
         let parts = self.0.flat_map(move |chunk| {
             let chunk = match chunk {
                 Ok(chunk) => Arc::new(chunk),
                 Err(error) => return vec![Err(error)],
             };
-            let (before, step) = (seen, request.share(chunk.rows as u64));
+            let before = seen;
+            let step = request.share(chunk.rows as u64);
             seen += chunk.rows;
             let part = |start: usize| {
                 let rows = start..chunk.rows.min(start + step);

@@ -28,17 +28,25 @@ impl Units {
 
     pub fn of(&self, file: Arc<RowFile>) -> impl Iterator<Item = Box<dyn Unit>> + Send + use<> {
         // Other files' row groups may differ in form, so they are never joined.
-        let (unit_rows, uniform) = (self.unit_rows.max(1), file.has_keys.is_some());
+        let unit_rows = self.unit_rows.max(1);
+        let uniform = file.has_keys.is_some();
         let groups: Vec<_> = self.groups(&file).collect();
         let mut groups = groups.into_iter().map(move |(index, filter)| {
             let rows = 0..file.group_rows(index);
-            let (heights, first_read, full) = Default::default();
-            let group = Group { file: file.clone(), index, filter, heights, first_read, full };
+            let group = Group {
+                file: file.clone(),
+                index,
+                filter,
+                heights: Default::default(),
+                first_read: Default::default(),
+                full: Default::default(),
+            };
             Piece { group: Arc::new(group), rows }
         });
         let mut rest: Option<Piece> = None;
         std::iter::from_fn(move || {
-            let (mut pieces, mut room) = (vec![], unit_rows);
+            let mut pieces = vec![];
+            let mut room = unit_rows;
             while room > 0 && (uniform || pieces.is_empty()) {
                 let Some(mut piece) = rest.take().or_else(|| groups.next()) else { break };
                 if piece.rows.len() > room {

@@ -135,7 +135,8 @@ fn encode(group: &mut GroupWriter, batch: &Batch) -> Result<(), ParquetError> {
 impl Levels {
     /// One list for each row, given the definition levels of an empty list and of each output.
     fn lists(batch: &Batch, empty: i16, output: impl Fn(usize) -> i16) -> Self {
-        let (mut definition, mut repetition) = (vec![], vec![]);
+        let mut definition = vec![];
+        let mut repetition = vec![];
         for span in batch.offsets().windows(2) {
             if span[0] == span[1] {
                 definition.push(empty);

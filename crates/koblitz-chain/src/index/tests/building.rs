@@ -19,7 +19,8 @@ fn block_files_rest_and_rpc_give_one_index() {
         // The reorg happens while no writer runs.
         drop(writer);
         replay.settings().stage = AfterReorg;
-        let (mut writer, mut replaced) = (open_tiny(&dir).unwrap(), vec![]);
+        let mut writer = open_tiny(&dir).unwrap();
+        let mut replaced = vec![];
         let note = |event: IndexEvent| {
             if let IndexEvent::Committed { replaced_from, .. } = event {
                 replaced.extend(replaced_from);
@@ -59,7 +60,9 @@ fn running_again_or_from_a_lagging_source_changes_nothing() {
 #[test]
 fn small_files_are_merged() {
     let dir = TempDir::new().unwrap();
-    let (mut writer, mut source, mut most) = (IndexWriter::open(&dir).unwrap(), block_files(), 0);
+    let mut writer = IndexWriter::open(&dir).unwrap();
+    let mut source = block_files();
+    let mut most = 0;
     for to in 0..=114 {
         writer.update(&mut source, &Job::new().to_height(to), quiet).unwrap();
         most = most.max(files_in(&dir, "rows").len());

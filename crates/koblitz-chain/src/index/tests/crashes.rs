@@ -11,7 +11,8 @@ use super::*;
 fn work(dir: &Path, before: &str, after: &str) -> Result<()> {
     let mut writer = open_tiny(dir)?;
     writer.sizes.segment = 100;
-    let (job, before) = (Job::new().from_height(101).threads(1), node_at(before));
+    let job = Job::new().from_height(101).threads(1);
+    let before = node_at(before);
     for to in [107, 108, 109, 110] {
         if writer.index().heights().is_none_or(|held| *held.end() < to) {
             writer.sync(&before, &job.clone().to_height(to), quiet)?;
@@ -85,7 +86,8 @@ fn a_kill_at_every_step_loses_nothing() {
 
 #[test]
 fn kills_at_random_moments_lose_nothing() {
-    let (rig, mut random) = (Rig::new(), 0x2545_f491_4f6c_dd1d_u64);
+    let rig = Rig::new();
+    let mut random = 0x2545_f491_4f6c_dd1d_u64;
     let start = Instant::now();
     assert!(rig.child(TempDir::new().unwrap().path(), u32::MAX).status().unwrap().success());
     let unbroken = start.elapsed();

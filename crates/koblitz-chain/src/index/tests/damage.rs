@@ -51,7 +51,8 @@ fn a_scan_reads_only_its_row_groups_and_wide_columns_only_for_hits() {
     let file = fs::File::open(&path).unwrap();
     let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
     let source = || Source::open(dir.path()).unwrap();
-    let (paid, before) = (scan(source()).unwrap(), Job::new().to_height(106));
+    let paid = scan(source()).unwrap();
+    let before = Job::new().to_height(106);
     let group = metadata.row_groups().last().unwrap();
     assert!(paid.last().unwrap().height == Some(113) && metadata.num_row_groups() > 5);
     let stranger = |max_label| {
@@ -61,7 +62,8 @@ fn a_scan_reads_only_its_row_groups_and_wide_columns_only_for_hits() {
         Job::new().scan(&mut source(), &[NamedWallet::new("stranger", wallet)], |_, _| Ok(()))
     };
     for column in group.columns() {
-        let (name, at) = (&column.column_path().parts()[0], column.byte_range().0 + 9);
+        let name = &column.column_path().parts()[0];
+        let at = column.byte_range().0 + 9;
         flip(&path, at);
         assert_fails(scan(source()), ErrorKind::Malformed, &format!("column `{name}`"));
         scan_with(source(), &before, 0).unwrap();
@@ -125,7 +127,8 @@ fn a_manifest_may_have_no_gap_and_name_no_outside_file() {
 #[test]
 fn a_newer_format_or_a_lost_manifest_leaves_the_files_alone() {
     let (dir, _) = whole_index();
-    let (path, files) = (dir.path().join("manifest.json"), files_in(&dir, "rows"));
+    let path = dir.path().join("manifest.json");
+    let files = files_in(&dir, "rows");
     let text = fs::read_to_string(&path).unwrap();
     fs::write(&path, text.replace(r#""version": 2"#, r#""version": 3, "novelty": 1"#)).unwrap();
     assert_fails(Source::open(dir.path()), ErrorKind::Mismatch, "format version 3");

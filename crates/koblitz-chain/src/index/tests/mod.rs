@@ -127,7 +127,8 @@ fn scan(source: Source) -> Result<Vec<Found>> {
 fn assert_pays(found: &[Found], stage: Stage) {
     let describe = |found: &Found| {
         let output = found.payment.as_ref().expect("a payment, not a candidate").output;
-        let (height, vout) = (found.height.unwrap(), output.vout.unwrap());
+        let height = found.height.unwrap();
+        let vout = output.vout.unwrap();
         format!("{height} {} {vout} {}", found.txid, output.value.unwrap())
     };
     let expected = records("matches.csv", stage)

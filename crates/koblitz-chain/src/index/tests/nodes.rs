@@ -24,7 +24,8 @@ fn a_node_is_a_source_for_scans() {
 fn each_passing_fault_is_retried() {
     for rest in [Rest::Full, Rest::Off] {
         let (replay, (dir, mut writer)) = (Replay::start(AfterReorg, rest), new_index());
-        let (mut failed, mut turn) = (HashSet::new(), 0);
+        let mut failed = HashSet::new();
+        let mut turn = 0;
         replay.hook(move |request, reply, _| {
             let is_rpc = !request.starts_with('/');
             let is_used = is_rpc || rest == Rest::Full;
@@ -123,7 +124,8 @@ fn a_reorg_at_any_moment_of_a_sync_is_followed() {
             }
             reply
         });
-        let (node, job) = (node_at(&replay.url()), Job::new().from_height(107).threads(1));
+        let node = node_at(&replay.url());
+        let job = Job::new().from_height(107).threads(1);
         writer.sync(&node, &job, quiet).unwrap();
         assert!([BeforeReorg, AfterReorg].iter().any(|&s| holds_part_of(writer.index(), s)));
         replay.settings().stage = AfterReorg;
@@ -137,7 +139,8 @@ fn a_reorg_at_any_moment_of_a_sync_is_followed() {
 fn following_waits_for_the_node_and_takes_the_reorg() {
     let (replay, (dir, mut writer)) = (Replay::start(BeforeReorg, Rest::Full), new_index());
     replay.hook(|_, _, _| Reply::HangUp);
-    let (cancel, mut seen) = (Cancel::new(), vec![]);
+    let cancel = Cancel::new();
+    let mut seen = vec![];
     let react = |event: IndexEvent| match event {
         IndexEvent::Waiting(_) => {
             seen.push("waiting".to_owned());

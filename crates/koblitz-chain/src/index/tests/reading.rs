@@ -36,7 +36,8 @@ fn units_split_and_join_row_groups() {
         };
         let plan = writer.index().source().reader.plan(&request).unwrap();
         let read = Read { columns: Columns::Prefixes, backend: Backend::best() };
-        let (mut expected, mut weights) = (wanted.iter(), vec![]);
+        let mut expected = wanted.iter();
+        let mut weights = vec![];
         for mut unit in plan.units.map(Result::unwrap) {
             weights.push(unit.weight());
             let lean = unit.read(&read).unwrap();

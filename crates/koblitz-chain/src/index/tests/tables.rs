@@ -50,7 +50,8 @@ fn a_bad_table_adds_nothing() {
     let huge = edited(|row| row.outputs.as_mut().unwrap()[0].vout = Some(1 << 31));
     fails(huge, ErrorKind::Limit, "too large to store");
     fails(table(&[]), ErrorKind::Incomplete, "no rows");
-    let (mut batch, row) = (Batch::new(), expected_rows(AfterReorg).remove(0));
+    let mut batch = Batch::new();
+    let row = expected_rows(AfterReorg).remove(0);
     batch.push(row.txid, None, row.tweak, row.outputs.unwrap());
     fails(Source::from_batches([Ok(batch)]), ErrorKind::Mismatch, "needs heights");
 }
@@ -100,7 +101,8 @@ fn a_node_anchors_frigates_rows_and_replaces_their_stale_top() {
 #[test]
 fn prefix_rows_and_whole_rows_can_share_a_file() {
     let (dir, mut writer) = new_index();
-    let (old, new) = (rows_at(AfterReorg, 0..=104), rows_at(AfterReorg, 105..=114));
+    let old = rows_at(AfterReorg, 0..=104);
+    let new = rows_at(AfterReorg, 105..=114);
     writer.update(&mut Export::of(&old, &[33]).source(), &Job::new(), quiet).unwrap();
     for to in 105..=113 {
         writer.update(&mut table(&new), &Job::new().from_height(105).to_height(to), quiet).unwrap();
@@ -181,7 +183,8 @@ fn a_lone_block_cannot_vouch_for_the_table_below_it() {
 #[test]
 fn rows_can_be_added_to_a_batch_of_any_source() {
     let rows = expected_rows(AfterReorg);
-    let (last, job) = (&rows[32], Job::new().from_height(103).to_height(103));
+    let last = &rows[32];
+    let job = Job::new().from_height(103).to_height(103);
     let expected = [rows_at(AfterReorg, 103..=103), vec![last.clone()]].concat();
     let prefixes = (Export::of(&rows, &[64]).source(), without_keys(&expected));
     for (mut source, expected) in [(block_files(), expected), prefixes] {

@@ -26,7 +26,8 @@ pub(super) struct BlockFile {
 
 impl BlockFile {
     pub fn read(file: &mut DataFile) -> Result<Self> {
-        let (mut all, mut unsound) = (vec![], None);
+        let mut all = vec![];
+        let mut unsound = None;
         let debris = file.walk(|record, lead| {
             let (header, rest) = lead.split_first_chunk().expect("a block has over 80 bytes");
             let header @ Header { hash, previous, .. } = Header::parse(header);

@@ -115,7 +115,8 @@ impl Chain {
             blocks.push(search.connected_copy(node)?);
         }
         blocks.reverse();
-        let (first, doubt) = (height - tree.nodes[tip].depth, search.doubt);
+        let first = height - tree.nodes[tip].depth;
+        let doubt = search.doubt;
         Ok(Self { first, blocks, doubt, damage: tree.damage, notes })
     }
 }

@@ -109,7 +109,8 @@ fn list(folder: &Path) -> Result<(Vec<u32>, Vec<u32>)> {
         digits.parse::<u32>().ok().filter(|_| is_as_written && !digits.starts_with('+'))
     };
     let list = || {
-        let (mut blocks, mut undo) = (vec![], vec![]);
+        let mut blocks = vec![];
+        let mut undo = vec![];
         for entry in fs::read_dir(folder)? {
             let Ok(name) = entry?.file_name().into_string() else { continue };
             blocks.extend(number(&name, "blk"));

@@ -146,17 +146,20 @@ impl Reader for Folder {
         let heights = request.range(chain.heights(), default_from)?;
 
         let index = |height: &u32| (height - chain.first) as usize;
-        let (mut next, end) = (index(heights.start()), index(heights.end()) + 1);
+        let mut next = index(heights.start());
+        let end = index(heights.end()) + 1;
         let weight = weigh(&chain.blocks[next..end]);
         let unit_bytes = request.share(weight / BYTES_PER_ROW) as u64 * BYTES_PER_ROW;
-        let (store, notes) = (self.store.clone(), chain.notes.clone());
+        let store = self.store.clone();
+        let notes = chain.notes.clone();
         let units = std::iter::from_fn(move || {
             let (start, mut bytes) = (next, 0);
             while next < end && bytes < unit_bytes {
                 bytes += u64::from(chain.blocks[next].record.len);
                 next += 1;
             }
-            let (first, blocks) = (chain.first + start as u32, chain.blocks[start..next].to_vec());
+            let first = chain.first + start as u32;
+            let blocks = chain.blocks[start..next].to_vec();
             (next > start).then(|| Ok(Run { store: store.clone(), first, blocks }))
         });
         Ok(Plan { heights: Some(heights), notes, ..Plan::new(units, Some(weight)) })
@@ -195,7 +198,8 @@ impl Run {
             return walk_bytes(&bytes, Spent::Undo(&[0]), Some(height), visitor).map(drop);
         }
 
-        let (files, pairing) = (&self.store.files, self.store.pairing(place.file)?);
+        let files = &self.store.files;
+        let pairing = self.store.pairing(place.file)?;
         let Some(undo) = pairing.undo(place.id) else {
             let missing = format!("the undo data of block {hash} at height {height} is missing");
             let error = match pairing.fault.clone().or(pairing.debris.clone()) {

@@ -138,7 +138,9 @@ impl DataFile {
     ///
     /// Records overlap where one was cut short and others were written after the cut.
     pub fn walk(&mut self, mut visit: impl FnMut(Record, &[u8])) -> Result<Vec<Debris>> {
-        let (mut offset, mut previous, mut debris) = (0, None, vec![]);
+        let mut offset = 0;
+        let mut previous = None;
+        let mut debris = vec![];
         loop {
             let start = self.read_some(offset, FRAME as usize + LEAD)?;
             let framed = self.framed_len(&start).map(|len| Record { offset: offset as u32, len });

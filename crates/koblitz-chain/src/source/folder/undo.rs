@@ -53,7 +53,8 @@ impl Pairing {
             return Ok(Self::default());
         }
         // Undo data first: a running node has then stored the block of every record that we see.
-        let (mut rev, mut records) = (files.file(Kind::Undo, number)?, vec![]);
+        let mut rev = files.file(Kind::Undo, number)?;
+        let mut records = vec![];
         let debris = rev.walk(|record, lead| records.push((record, transactions_undone(lead))))?;
         let mut blk = files.file(Kind::Blocks, number)?;
         let stored = BlockFile::read(&mut blk)?;
@@ -134,7 +135,8 @@ impl Pairing {
         let is_damaged =
             !self.strays.is_empty() || self.debris.is_some() || stored.damage.is_some();
         for (family, records) in records {
-            let (siblings, before) = (&blocks[family][..], self.pairs.len());
+            let siblings = &blocks[family][..];
+            let before = self.pairs.len();
             if let ([only], &[record]) = (siblings, &records[..]) {
                 self.add(only, record, true);
             } else if self.share(siblings, records, blk, rev)?

@@ -39,7 +39,8 @@ impl Layout {
             let line_end = if is_lone_cr { b'\r' } else { b'\n' };
             for delimiter in *b",;\t|" {
                 let dialect = Dialect { delimiter, line_end };
-                let (mut records, mut cells) = (Records::new(text, dialect), vec![]);
+                let mut records = Records::new(text, dialect);
+                let mut cells = vec![];
                 let is_read = records.read(&mut cells).is_ok();
                 if !is_read || (records.position() == text.len() && !is_whole_file) {
                     continue;
@@ -83,8 +84,10 @@ impl Layout {
             }
         }
         let [txid, tweak, outputs, height] = places;
-        let (txid, tweak, outputs, height) =
-            (txid[0], tweak[0], outputs[0], height.first().copied());
+        let txid = txid[0];
+        let tweak = tweak[0];
+        let outputs = outputs[0];
+        let height = height.first().copied();
         Ok(Some(Self { dialect, names, txid, tweak, outputs, height }))
     }
 

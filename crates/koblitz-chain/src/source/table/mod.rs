@@ -45,7 +45,8 @@ impl Table for Csv {
             return Err(Error::mismatch("<hint> need a `height` column").with_hint(Hint::Range));
         }
         let lines = |text: &[u8]| memchr_iter(layout.dialect.line_end, text).count();
-        let (size, weight) = (stream.size(), stream.stored_size);
+        let size = stream.size();
+        let weight = stream.stored_size;
         let line = 1 + lines(&stream.take(header_end)) as u64;
         // Bounded, so that a few long rows at the top do not make every unit large.
         let row_bytes = (stream.buffer.len() / (lines(&stream.buffer) + 1)).clamp(150, 400);
@@ -92,7 +93,9 @@ impl Cutter {
         if len == 0 {
             return Ok(None);
         }
-        let (text, line, weight) = (self.stream.take(len), self.line, self.stream.weigh());
+        let text = self.stream.take(len);
+        let line = self.line;
+        let weight = self.stream.weigh();
         self.line += memchr_iter(dialect.line_end, &text).count() as u64;
         let layout = self.layout.clone();
         Ok(Some(Part { weight, decode: Box::new(move || decode(&layout, &text, line)) }))
@@ -102,7 +105,9 @@ impl Cutter {
 /// Parses whole records, the first of which is on `line`.
 fn decode(layout: &Layout, text: &[u8], mut line: u64) -> Result<Vec<Rows>> {
     let mut records = Records::new(text, layout.dialect);
-    let (mut all, mut cells, mut outputs) = (Vec::<Rows>::new(), vec![], vec![]);
+    let mut all = Vec::<Rows>::new();
+    let mut cells = vec![];
+    let mut outputs = vec![];
     while records.position() < text.len() {
         let start = records.position();
         let parsed = records.read(&mut cells).and_then(|()| layout.parse(&cells, &mut outputs));
@@ -112,8 +117,8 @@ fn decode(layout: &Layout, text: &[u8], mut line: u64) -> Result<Vec<Rows>> {
             if all.last().is_none_or(|rows| rows.batch.has_keys() != has_keys) {
                 let mut rows = Rows::default();
                 if !has_keys {
-                    let (tweaks, outputs) =
-                        (TweaksBuf::Compressed(vec![]), OutputsBuf::Prefixes(vec![]));
+                    let tweaks = TweaksBuf::Compressed(vec![]);
+                    let outputs = OutputsBuf::Prefixes(vec![]);
                     rows.batch = Batch::from_columns(tweaks, vec![0], outputs);
                 }
                 all.push(rows);

@@ -21,7 +21,8 @@ impl Dialect {
         if memchr(b'"', text).is_none() {
             return memrchr(self.line_end, text).map_or(0, |at| at + 1);
         }
-        let (mut records, mut whole) = (Records::new(text, self), 0);
+        let mut records = Records::new(text, self);
+        let mut whole = 0;
         while let Ok((_, end)) = records.cell() {
             match end {
                 End::Cell => {}

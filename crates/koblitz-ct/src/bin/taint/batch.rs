@@ -22,7 +22,8 @@ pub fn signing(backend: Backend) {
     let text = &public_bytes(0)[..];
     let digest = Message::from_digest(public_bytes(0));
     for keys in batches() {
-        let (last, pair) = (keys.len() - 1, keys[keys.len() - 1].keypair());
+        let last = keys.len() - 1;
+        let pair = keys[keys.len() - 1].keypair();
         let items: Vec<_> = keys.iter().map(|key| (digest, key)).collect();
         batch::sign_ecdsa(backend, &items)[last].verify(digest, &pair.public_key()).unwrap();
         let signatures = batch::sign_ecdsa_recoverable(backend, &items);

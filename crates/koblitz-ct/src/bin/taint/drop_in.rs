@@ -93,7 +93,8 @@ fn x_only(ctx: Context, pair: &[u8; 96]) -> [u8; 64] {
 }
 
 fn keys(ctx: Context) {
-    let (mut secret, tweak) = (bytes(1), bytes(2));
+    let mut secret = bytes(1);
+    let tweak = bytes(2);
     ok!(secp256k1_ec_seckey_verify(ctx, &secret));
     ok!(secp256k1_ec_seckey_negate(ctx, &mut secret));
     ok!(secp256k1_ec_seckey_tweak_add(ctx, &mut secret, &tweak));
@@ -110,8 +111,10 @@ fn keys(ctx: Context) {
 }
 
 fn signing(ctx: Context) {
-    let (secret, message) = (bytes(1), public_bytes(0));
-    let (mut signature, mut key) = ([0_u8; 65], [0_u8; 64]);
+    let secret = bytes(1);
+    let message = public_bytes(0);
+    let mut signature = [0_u8; 65];
+    let mut key = [0_u8; 64];
     ok!(secp256k1_ecdsa_sign(ctx, &mut signature, &message, &secret, NULL, &bytes(2)));
     ok!(secp256k1_ecdsa_verify(ctx, &signature, &message, &public_key(ctx, &secret)));
     ok!(secp256k1_ecdsa_sign_recoverable(ctx, &mut signature, &message, &secret, NULL, NULL));
@@ -129,11 +132,13 @@ fn exchanges(ctx: Context) {
         safe static secp256k1_ellswift_xdh_hash_function_bip324: *const u8;
         safe static secp256k1_ellswift_xdh_hash_function_prefix: *const u8;
     }
-    let (secret, mut shared) = (bytes(1), [0; 32]);
+    let secret = bytes(1);
+    let mut shared = [0; 32];
     ok!(secp256k1_ecdh(ctx, &mut shared, &public_key(ctx, &bytes(2)), &secret, NULL, NULL));
     assert_secret(&shared);
 
-    let (mut ours, theirs) = ([0_u8; 64], [7_u8; 64]);
+    let mut ours = [0_u8; 64];
+    let theirs = [7_u8; 64];
     ok!(secp256k1_ellswift_create(ctx, &mut ours, &secret, &public_bytes(0)));
     for hash in
         [secp256k1_ellswift_xdh_hash_function_bip324, secp256k1_ellswift_xdh_hash_function_prefix]
@@ -145,14 +150,17 @@ fn exchanges(ctx: Context) {
 }
 
 fn musig(ctx: Context) {
-    let (secret, message) = (bytes(1), public_bytes(0));
-    let (key, pair) = (public_key(ctx, &secret), keypair(ctx, &secret));
+    let secret = bytes(1);
+    let message = public_bytes(0);
+    let key = public_key(ctx, &secret);
+    let pair = keypair(ctx, &secret);
     let mut cache = [0_u8; 197];
     ok!(secp256k1_musig_pubkey_agg(ctx, NULL, &mut cache, &[&key], 1));
     ok!(secp256k1_musig_pubkey_xonly_tweak_add(ctx, NULL, &mut cache, &message));
     for uses_counter in [false, true] {
         let [mut nonce, mut public, mut aggregate] = [[0_u8; 132]; 3];
-        let (mut rand, extra) = (bytes(2), bytes(3));
+        let mut rand = bytes(2);
+        let extra = bytes(3);
         if uses_counter {
             ok!(secp256k1_musig_nonce_gen_counter(
                 ctx,
@@ -178,7 +186,8 @@ fn musig(ctx: Context) {
             ));
         }
         assert_secret(&nonce[4..68]);
-        let (mut session, mut share) = ([0_u8; 133], [0_u8; 36]);
+        let mut session = [0_u8; 133];
+        let mut share = [0_u8; 36];
         ok!(secp256k1_musig_nonce_agg(ctx, &mut aggregate, &[&public], 1));
         ok!(secp256k1_musig_nonce_process(ctx, &mut session, &aggregate, &message, &cache));
         ok!(secp256k1_musig_partial_sign(ctx, &mut share, &mut nonce, &pair, &cache, &session));
@@ -195,12 +204,17 @@ fn silent_payments(ctx: Context) {
     #[repr(C)]
     struct Recipient([u8; 64], [u8; 64], usize);
 
-    let (scan, spend, outpoint) = (bytes(1), public_key(ctx, &bytes(2)), [3_u8; 36]);
-    let (mut label, mut tweak) = ([0_u8; 68], [0_u8; 32]);
+    let scan = bytes(1);
+    let spend = public_key(ctx, &bytes(2));
+    let outpoint = [3_u8; 36];
+    let mut label = [0_u8; 68];
+    let mut tweak = [0_u8; 32];
     ok!(secp256k1_silentpayments_recipient_label_create(ctx, &mut label, &mut tweak, &scan, 1));
     assert_secret(&tweak);
 
-    let (pair, plain, mut output) = (keypair(ctx, &bytes(4)), bytes(5), [0_u8; 64]);
+    let pair = keypair(ctx, &bytes(4));
+    let plain = bytes(5);
+    let mut output = [0_u8; 64];
     let recipient = Recipient(public_key(ctx, &scan), spend, 0);
     ok!(secp256k1_silentpayments_sender_create_outputs(
         ctx,
@@ -213,7 +227,9 @@ fn silent_payments(ctx: Context) {
         &[&plain],
         1
     ));
-    let (taproot, plain, mut summary) = (x_only(ctx, &pair), public_key(ctx, &plain), [0_u8; 101]);
+    let taproot = x_only(ctx, &pair);
+    let plain = public_key(ctx, &plain);
+    let mut summary = [0_u8; 101];
     ok!(secp256k1_silentpayments_recipient_prevouts_summary_create(
         ctx,
         &mut summary,
@@ -225,7 +241,8 @@ fn silent_payments(ctx: Context) {
     ));
     // The payment is found by itself, and any other output through the label.
     for output in [&output, &taproot] {
-        let (mut found, mut count) = ([0_u32; 42], 0_u32);
+        let mut found = [0_u32; 42];
+        let mut count = 0_u32;
         ok!(secp256k1_silentpayments_recipient_scan_outputs(
             ctx,
             &mut [&mut found],

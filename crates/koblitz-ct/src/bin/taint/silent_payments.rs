@@ -46,7 +46,8 @@ fn scan(backend: Backend, wallets: &[Wallet], count: usize) {
     let seeds: Vec<_> =
         (0..count).map(|i| SecretKey::from_secret_bytes(public_bytes(i)).unwrap()).collect();
     let tweaks = batch::public_keys(backend, &seeds);
-    let (row, paid) = (count - 1, wallets.len() - 1);
+    let row = count - 1;
+    let paid = wallets.len() - 1;
     let expected = |k| scanner.expected_outputs(wallets[paid].keys(), &tweaks[row], k);
     let mut outputs: Vec<_> = (0..2 * row).map(public_bytes).collect();
     outputs.extend([expected(0).pop().unwrap().unwrap(), expected(1)[0].unwrap()]);

@@ -29,7 +29,8 @@ pub fn keys(_: Backend) {
 }
 
 pub fn tweaks(_: Backend) {
-    let (secret, tweak) = (key(1), key(2).to_scalar());
+    let secret = key(1);
+    let tweak = key(2).to_scalar();
     assert_secret(&secret.add_tweak(&tweak).unwrap().to_secret_bytes());
     assert_secret(&secret.mul_tweak(&tweak).unwrap().to_secret_bytes());
     assert!(secret.add_tweak(&-secret.to_scalar()).is_err());
@@ -44,7 +45,8 @@ pub fn arithmetic(_: Backend) {
     let a = Scalar::from_be_bytes(bytes(1)).unwrap();
     let b = Scalar::from_be_bytes_reduced(bytes(2));
     assert_secret(&(-(a + b) * (a - b).invert()).to_be_bytes());
-    let (p, q) = (Point::mul_generator(&a), Point::from(public_key(0)) * b);
+    let p = Point::mul_generator(&a);
+    let q = Point::from(public_key(0)) * b;
     std::hint::black_box([p + q, p - q, p + -p, -q.double() * a]);
 }
 
@@ -57,7 +59,8 @@ pub fn hashes(_: Backend) {
 }
 
 pub fn ecdsa(_: Backend) {
-    let (secret, extra) = (key(1), bytes(2));
+    let secret = key(1);
+    let extra = bytes(2);
     let public = secret.public_key();
     for signature in [
         ecdsa::sign(DIGEST, &secret),
@@ -90,7 +93,8 @@ pub fn schnorr(_: Backend) {
 pub fn context(_: Backend) {
     let mut context = SigningContext::new(&mut rng());
     context.seeded_randomize(&bytes(2));
-    let (secret, pair) = (key(1), context.keypair(&key(1)));
+    let secret = key(1);
+    let pair = context.keypair(&key(1));
     let public = pair.public_key();
     assert_eq!(public, secret.public_key());
     context.sign_ecdsa(DIGEST, &secret).verify(DIGEST, &public).unwrap();
@@ -101,14 +105,16 @@ pub fn context(_: Backend) {
 }
 
 pub fn ecdh(_: Backend) {
-    let (secret, peer) = (key(1), public_key(0));
+    let secret = key(1);
+    let peer = public_key(0);
     let shared = SharedSecret::new(&peer, &secret);
     assert_secret(shared.as_secret_bytes());
     assert_ne!(shared, SharedSecret::from_secret_bytes(bytes(2)));
     assert_secret(&ecdh::shared_secret_point(&peer, &secret));
 
     let peer = peer.x_only_public_key().0;
-    let (x, one) = (peer.to_byte_array(), Scalar::ONE.to_be_bytes());
+    let x = peer.to_byte_array();
+    let one = Scalar::ONE.to_be_bytes();
     assert_secret(&ecdh::shared_x(&peer, &secret));
     assert_secret(&ecdh::shared_x_from_bytes(&x, &secret).unwrap());
     assert_secret(&ecdh::shared_x_from_fraction(&x, &one, &secret).unwrap());
@@ -128,7 +134,8 @@ pub fn ellswift(_: Backend) {
 }
 
 pub fn musig(_: Backend) {
-    let (alice, bob) = (key(1).keypair(), key(2).keypair());
+    let alice = key(1).keypair();
+    let bob = key(2).keypair();
     let keys = [&alice.public_key(), &bob.public_key()];
     let mut cache = KeyAggCache::new(&keys).unwrap();
     cache.pubkey_xonly_tweak_add(&Scalar::from(5)).unwrap();
@@ -167,7 +174,9 @@ pub fn musig(_: Backend) {
 }
 
 pub fn dleq(_: Backend) {
-    let (secret, base, generator) = (key(1), public_key(0), public_key(1));
+    let secret = key(1);
+    let base = public_key(0);
+    let generator = public_key(1);
     // The share is an unhashed Diffie-Hellman secret until the caller sends it.
     let send = |share: PublicKey| {
         let mut share = share.serialize();

@@ -49,7 +49,8 @@ pub fn xprv(_: Backend) {
 
 pub fn descriptors(_: Backend) {
     let master = Xpriv::new_master(NetworkKind::Main, &public_bytes(1)).unwrap();
-    let (xprv, xpub) = (master.display_secret(), master.to_xpub());
+    let xprv = master.display_secret();
+    let xpub = master.to_xpub();
     for (text, can_spend) in [
         (format!("sp({SPSCAN})"), false),
         (format!("sp([deadbeef/352h/0h/0h]{})", SPSPEND.to_uppercase()), true),
@@ -62,7 +63,8 @@ pub fn descriptors(_: Backend) {
         assert_secret(&descriptor.scan_key().to_secret_bytes());
         let spend = descriptor.spend_secret().inspect(|key| assert_secret(&key.to_secret_bytes()));
         assert_eq!(spend.is_some(), can_spend);
-        let (scan, spend) = (descriptor.scan_key(), descriptor.spend_key());
+        let scan = descriptor.scan_key();
+        let spend = descriptor.spend_key();
         let written = Descriptor::watch_only_text(NetworkKind::Main, scan, &spend, "", "?ml=1");
         // The characters that spell the scan key.
         assert_secret(&written[11..62]);

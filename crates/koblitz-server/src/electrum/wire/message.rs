@@ -112,7 +112,10 @@ pub fn split<'a>(line: &'a [u8], limits: &Limits) -> Result<(Vec<&'a RawValue>, 
 }
 
 fn depth(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string, mut is_escaped) = (0usize, 0, false, false);
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut in_string = false;
+    let mut is_escaped = false;
     for &byte in json {
         let was_escaped = std::mem::take(&mut is_escaped);
         match (in_string, byte) {
@@ -155,7 +158,8 @@ pub fn parse(json: &RawValue) -> (Option<&str>, Result<Request<'_>, RpcError>) {
     let Some(Envelope { id, method, params }) = envelope else {
         return invalid("null", "a request must be an object, with no name twice");
     };
-    let (id, params) = (id.map(RawValue::get), params.map_or("[]", RawValue::get));
+    let id = id.map(RawValue::get);
+    let params = params.map_or("[]", RawValue::get);
     if id.is_some_and(|id| id.len() > MAX_ID_BYTES || id.starts_with(['[', '{', 't', 'f'])) {
         return invalid("null", "an id must be a number or a string, of at most 128 bytes");
     }

@@ -84,12 +84,14 @@ impl<S: Read + Write> Client<S> {
 
     /// The entries up to the first progress of 1.0, from well-formed notifications.
     pub fn history(&mut self, subscription: &Value) -> Vec<Value> {
-        let (mut entries, mut last) = (vec![], 0.0);
+        let mut entries = vec![];
+        let mut last = 0.0;
         while last < 1.0 {
             let notification = self.notification();
             let params = &notification["params"];
             assert_eq!((&notification["method"], &params[0]), (&json!(SUBSCRIBE), subscription));
-            let (progress, page) = (params[1].as_f64().unwrap(), params[2].as_array().unwrap());
+            let progress = params[1].as_f64().unwrap();
+            let page = params[2].as_array().unwrap();
             assert!((last..=1.0).contains(&progress) && page.len() <= 100, "{notification}");
             entries.extend_from_slice(page);
             last = progress;

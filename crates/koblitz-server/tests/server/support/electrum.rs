@@ -70,7 +70,8 @@ impl Electrum {
         let state = this.state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (mut locked, state) = (state.lock().unwrap(), state.clone());
+                let mut locked = state.lock().unwrap();
+                let state = state.clone();
                 if !locked.is_down {
                     locked.streams.push(stream.try_clone().unwrap());
                     thread::spawn(move || serve(&stream, &state));

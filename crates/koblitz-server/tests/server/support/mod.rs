@@ -78,7 +78,8 @@ pub fn index_into(dir: &Path, job: Job) {
 }
 
 pub fn config_for(index: &Path) -> Config {
-    let (mut config, any_port) = (Config::default(), ([127, 0, 0, 1], 0).into());
+    let mut config = Config::default();
+    let any_port = ([127, 0, 0, 1], 0).into();
     (config.listen, config.metrics) = (vec![any_port], Some(any_port));
     (config.index, config.threads) = (Some(index.into()), Some(2));
     config.limits.stall_seconds = PATIENCE.as_secs() as usize;
@@ -120,8 +121,8 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
 }
 
 pub fn metric(server: &Server, name: &str) -> u64 {
-    let (mut stream, mut page) =
-        (TcpStream::connect(server.metrics_address().unwrap()).unwrap(), String::new());
+    let mut stream = TcpStream::connect(server.metrics_address().unwrap()).unwrap();
+    let mut page = String::new();
     stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
     stream.read_to_string(&mut page).unwrap();
     let value = page.lines().find_map(|line| line.strip_prefix(&format!("koblitz_{name} ")));

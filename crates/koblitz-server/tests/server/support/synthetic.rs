@@ -38,8 +38,10 @@ impl Table {
     }
 
     pub fn new(dir: &Path, rows: u32, stride: u32) -> Self {
-        let (tweak, payments) = (secret(101).public_key(), [0, 1, 2, 3].map(payment));
-        let (table, mut batch) = (Self { dir: dir.into(), rows, stride }, Batch::new());
+        let tweak = secret(101).public_key();
+        let payments = [0, 1, 2, 3].map(payment);
+        let table = Self { dir: dir.into(), rows, stride };
+        let mut batch = Batch::new();
         for row in 0..rows {
             let outputs = outputs(table.payee(row).map(|wallet| payments[wallet as usize]));
             batch.push(txid(row), Some(row / 1000), tweak.serialize(), outputs);
@@ -55,7 +57,8 @@ impl Table {
 
     /// Adds a block whose one row pays wallet 1, and gives its entry.
     pub fn pay_wallet_1(&self) -> Value {
-        let (height, tweak) = (self.rows.div_ceil(1000), secret(101).public_key());
+        let height = self.rows.div_ceil(1000);
+        let tweak = secret(101).public_key();
         let mut batch = Batch::new();
         batch.push(txid(self.rows), Some(height), tweak.serialize(), outputs(Some(payment(1))));
         let mut source = Source::from_batches([Ok(batch)]);
@@ -68,7 +71,8 @@ impl Table {
         let mut batch = Batch::new();
         let tweak = secret(101).public_key().serialize();
         batch.push(txid(self.rows), Some(height), tweak, outputs(None));
-        let (mut source, job) = (Source::from_batches([Ok(batch)]), Job::new());
+        let mut source = Source::from_batches([Ok(batch)]);
+        let job = Job::new();
         let job = job.from_height(self.rows.div_ceil(1000));
         IndexWriter::open(&self.dir).unwrap().update(&mut source, &job, |_| {}).unwrap();
     }
@@ -90,7 +94,8 @@ impl Table {
     }
 
     pub fn serve_with(&self, change: impl FnOnce(&mut Config)) -> (Server, Arc<Gate>) {
-        let (gate, mut config) = (Arc::new(Gate::default()), self.config());
+        let gate = Arc::new(Gate::default());
+        let mut config = self.config();
         change(&mut config);
         (Server::start_with(config, gate.clone()).unwrap(), gate)
     }

@@ -16,7 +16,7 @@ use crate::arith::eisenstein::BETA_POWERS;
 use crate::arith::multi::{booth_digit, sum_on_stack};
 use crate::arith::{Affine, Fe, Point, Scalar};
 use crate::backend::lanes::Field;
-use crate::backend::{Job, limbs};
+use crate::backend::{LaneWork, limbs};
 
 /// From this many terms, the lanes repay their fixed cost.
 pub const LANES_FROM: usize = 20;
@@ -253,7 +253,7 @@ fn sum(backend: Backend, Halves { scalars, points }: Halves, adder: &mut dyn Add
 
 struct Sum(Backend, Halves);
 
-impl Job for Sum {
+impl LaneWork for Sum {
     type Output = Point;
 
     #[inline(always)]

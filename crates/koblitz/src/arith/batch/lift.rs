@@ -7,7 +7,7 @@ use crate::Backend;
 use crate::arith::curve::curve_rhs;
 use crate::arith::field::sqrt_candidates;
 use crate::arith::{Affine, Fe};
-use crate::backend::Job;
+use crate::backend::LaneWork;
 use crate::backend::element::Tight;
 use crate::backend::lanes::{Field, Word};
 
@@ -16,7 +16,7 @@ const CHAINS: usize = 3;
 
 struct Lift<'a>(&'a [(Fe, bool)]);
 
-impl Job for Lift<'_> {
+impl LaneWork for Lift<'_> {
     type Output = Vec<Option<Affine>>;
 
     #[inline(always)]
@@ -50,7 +50,7 @@ pub fn lift_x_vartime(backend: Backend, items: &[(Fe, bool)]) -> Vec<Option<Affi
 
 struct Check<'a>(&'a [Affine]);
 
-impl Job for Check<'_> {
+impl LaneWork for Check<'_> {
     type Output = Vec<bool>;
 
     #[inline(always)]

@@ -45,7 +45,8 @@ impl Method {
 
     fn cost(self, lanes: usize, points: usize, scalars: usize) -> u64 {
         use cost::*;
-        let (sums, links) = (self.sums(), DIGITS.div_ceil(self.sums()));
+        let sums = self.sums();
+        let links = DIGITS.div_ceil(self.sums());
         let round = TIMES_NINE + JACOBIAN_ADDITION;
         let chain = (links - 1) * sums * TIMES_NINE + links * TABLE;
         let times = |count: usize, cost: usize| count as u64 * cost as u64;

@@ -20,7 +20,8 @@ pub struct Packed([u64; 8]);
 impl Packed {
     #[inline]
     pub fn new(point: &Affine) -> Self {
-        let (x, y) = (point.x.to_limbs(), point.y.to_limbs());
+        let x = point.x.to_limbs();
+        let y = point.y.to_limbs();
         Self([x[0], x[1], x[2], x[3], y[0], y[1], y[2], y[3]])
     }
 
@@ -89,7 +90,8 @@ impl<F: Field> Adder<F> {
     /// A short last vector repeats its last addition, and so writes that result several times.
     #[inline(always)]
     fn add(&mut self, points: &mut [Packed], additions: &[Addition]) {
-        let (one, no_lane) = (Tight::small(1), F::Word::splat(0));
+        let one = Tight::small(1);
+        let no_lane = F::Word::splat(0);
         let mut chains = Chains { inverse: one, product: one };
         self.0.resize(additions.len().div_ceil(F::LANES), Pending::new(Xy::generator(), no_lane));
         for (slot, additions) in self.0.iter_mut().zip(additions.chunks(F::LANES)) {

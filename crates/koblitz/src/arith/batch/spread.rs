@@ -31,7 +31,8 @@ impl<F: Field> Spread<F> {
     #[inline(always)]
     pub fn fill(&mut self, table: &Table<F>) {
         for word in 0..3 * Self::COORDINATE_WORDS {
-            let (coordinate, limb) = (word / Self::COORDINATE_WORDS, word % Self::COORDINATE_WORDS);
+            let coordinate = word / Self::COORDINATE_WORDS;
+            let limb = word % Self::COORDINATE_WORDS;
             for part in 0..Self::PARTS {
                 let mut square = [F::Word::splat(0); MAX_LANES];
                 for (lane, row) in square[..F::LANES].iter_mut().enumerate() {
@@ -49,7 +50,8 @@ impl<F: Field> Spread<F> {
     #[inline(always)]
     pub fn entry(&self, point: usize, digit: Digit<F::Word>) -> Entry<F> {
         let words = &self.0[point * Self::POINT_WORDS..][..Self::POINT_WORDS];
-        let (index, mut found) = (digit.index(), Entry::<F>::blank());
+        let index = digit.index();
+        let mut found = Entry::<F>::blank();
         for pair in 0..Self::PARTS / 2 {
             let is_in_pair = index.shr((2 * F::LANES).ilog2()).equals(pair as u64);
             for (coordinate, found) in found.0.iter_mut().enumerate() {

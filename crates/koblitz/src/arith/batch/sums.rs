@@ -6,7 +6,7 @@ use super::{Inverter, block_vectors, even_blocks, load, padded, store};
 use crate::Backend;
 use crate::arith::Affine;
 use crate::arith::curve::{Xy, Xyz, chord_x};
-use crate::backend::Job;
+use crate::backend::LaneWork;
 use crate::backend::element::Tight;
 use crate::backend::lanes::{Field, MAX_LANES, Word};
 
@@ -22,7 +22,7 @@ fn exact_prefix(p: &Affine, q: &Affine) -> Option<u64> {
     p.add_vartime(q).map(|sum| sum.x.to_limbs()[3])
 }
 
-impl Job for Sums<'_> {
+impl LaneWork for Sums<'_> {
     type Output = Vec<Prefixes>;
 
     #[inline(always)]
@@ -30,8 +30,10 @@ impl Job for Sums<'_> {
         // These additions are so cheap that an inversion needs more of them to hide behind.
         let block_len = 4 * block_vectors::<F>() * F::LANES;
         let capacity = block_len.min(self.pairs.len()).div_ceil(F::LANES);
-        let (mut inverter, mut xs) = (Inverter::new(capacity), Vec::with_capacity(capacity));
-        let (mut out, mut equal_x) = (Vec::with_capacity(self.pairs.len()), Vec::new());
+        let mut inverter = Inverter::new(capacity);
+        let mut xs = Vec::with_capacity(capacity);
+        let mut out = Vec::with_capacity(self.pairs.len());
+        let mut equal_x = Vec::new();
         for pairs in self.pairs.chunks(block_len) {
             let done = out.len();
             xs.clear();
@@ -179,7 +181,7 @@ impl<F: Field> PublicSums<F> {
 
 struct WholeSums<'a>(&'a [[&'a Affine; 2]]);
 
-impl Job for WholeSums<'_> {
+impl LaneWork for WholeSums<'_> {
     type Output = Vec<Option<Affine>>;
 
     #[inline(always)]

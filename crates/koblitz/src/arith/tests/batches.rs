@@ -22,11 +22,13 @@ fn multiplications_match_libsecp256k1_at_every_boundary() {
     let bases = random_scalars(16, 257);
     let points: Vec<_> = bases.iter().copied().map(affine).collect();
     let each = |f: &dyn Fn(usize) -> Scalar| (0..257).map(|i| expected(f(i))).collect::<Vec<_>>();
-    let (plain, products) = (each(&|i| scalars[i]), each(&|i| scalars[i] * bases[i]));
+    let plain = each(&|i| scalars[i]);
+    let products = each(&|i| scalars[i] * bases[i]);
     let sums = each(&|i| scalars[i] + bases[i]);
     for backend in backends() {
         for len in sizes(backend.lanes()) {
-            let (points, scalars) = (&points[..len], &scalars[..len]);
+            let points = &points[..len];
+            let scalars = &scalars[..len];
             assert_eq!(all_bytes(&batch::mul_generator(backend, scalars)), plain[..len]);
             assert_eq!(all_bytes(&batch::mul(backend, points, scalars)), products[..len]);
             let found = batch::add_generator_vartime(backend, points, scalars);
@@ -48,7 +50,8 @@ fn shared_case(
 /// One exceptional addition would spoil the products of all scalars, not only its own.
 #[test]
 fn every_method_for_many_scalars_takes_every_kind_of_key() {
-    let (scalars, bases) = (extreme_scalars(), random_scalars(17, 17));
+    let scalars = extreme_scalars();
+    let bases = random_scalars(17, 17);
     for (wallets, rows) in [(1, 9), (4, 0), (3, 17), (9, 5), (scalars.len(), 1)] {
         let (recoded, points, products) = shared_case(&scalars[..wallets], &bases[..rows]);
         for backend in backends() {
@@ -74,7 +77,8 @@ fn the_sizes_of_the_taint_check_reach_every_method() {
 
 #[test]
 fn many_scalars_keep_their_places_from_block_to_block() {
-    let (scalars, bases) = (random_scalars(23, 130), random_scalars(24, 25));
+    let scalars = random_scalars(23, 130);
+    let bases = random_scalars(24, 25);
     let (recoded, points, products) = shared_case(&scalars, &bases);
     for backend in backends() {
         // With this many scalars, neither method holds all these points at once.
@@ -92,7 +96,8 @@ fn many_scalars_keep_their_places_from_block_to_block() {
 /// The base is a spend key, which a client chooses: here to equal a part of the sum, or all of it.
 #[test]
 fn multiples_of_the_generator_as_bases_spare_their_neighbours() {
-    let (mut scalars, mut bases) = (random_scalars(25, 41), random_scalars(26, 41));
+    let mut scalars = random_scalars(25, 41);
+    let mut bases = random_scalars(26, 41);
     for i in 0..12 {
         let small = Scalar::from(i as u64 / 2 + 1).negate_if((i as u8 & 1).into());
         bases[2 * i] = small;
@@ -128,8 +133,9 @@ fn the_curve_check_judges_each_lane_by_itself() {
 
 #[test]
 fn doublings_and_infinity_spare_their_neighbours() {
-    let (mut a, mut b, bases) =
-        (random_scalars(18, 21), random_scalars(19, 21), random_scalars(20, 21));
+    let mut a = random_scalars(18, 21);
+    let mut b = random_scalars(19, 21);
+    let bases = random_scalars(20, 21);
     (b[1], b[4]) = (a[1] * bases[1], -(a[4] * bases[4]));
     (a[8], b[9], a[10], b[10]) = (Scalar::ZERO, Scalar::ZERO, Scalar::ZERO, Scalar::ZERO);
     b[20] = -(a[20] * bases[20]);

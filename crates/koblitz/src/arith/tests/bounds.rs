@@ -89,7 +89,8 @@ fn assert_jacobian<F: Ranges>(point: &Xyz<F>) {
 }
 
 fn products<F: Ranges>() {
-    let (a, b) = (tight::<F>().0, tight::<F>().0);
+    let a = tight::<F>().0;
+    let b = tight::<F>().0;
     assert_tight::<F>(F::product::<true>(&a, &b));
     assert_tight::<F>(F::self_product::<true>(&a));
     assert_loose::<F>(F::product::<false>(&a, &b), 1, 0);
@@ -109,7 +110,8 @@ fn products<F: Ranges>() {
 
 /// The operations that take a sum, on every sum of this magnitude.
 fn sums<F: Ranges>(magnitude: Magnitude) {
-    let (a, sum) = (tight::<F>().0, loose::<F>(magnitude));
+    let a = tight::<F>().0;
+    let sum = loose::<F>(magnitude);
     assert_tight::<F>(F::carry(sum, magnitude));
     let factor = F::factor(sum, magnitude);
     assert_tight::<F>(F::product::<true>(&factor, &a));

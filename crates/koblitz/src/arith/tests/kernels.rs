@@ -6,14 +6,14 @@ use crate::arith::eisenstein::Digit;
 use crate::arith::ladder::{AddMasked, Horner, Round};
 use crate::arith::pending::{Advance, Chains, Close, Open, Pending};
 use crate::arith::table::{Entry, ScanTable, Table};
-use crate::backend::Job;
+use crate::backend::LaneWork;
 use crate::backend::kernel::Kernel;
 use crate::backend::lanes::{Field, Word};
 use crate::backend::tests::{backends, check_kernel, raw};
 
 struct Kernels;
 
-impl Job for Kernels {
+impl LaneWork for Kernels {
     type Output = ();
 
     fn run<F: Field>(self) {
@@ -30,7 +30,8 @@ impl Job for Kernels {
             let digit = Digit(word(|r| (r % 15) | (UNITS[(r >> 32) as usize % 6] << 4)));
             let [is_empty, no_term] = [(); 2].map(|()| word(|r| (r & 1).wrapping_neg()));
 
-            let (jacobian, chains) = (Xyz { xy: p, z: a }, Chains { inverse: a, product: b });
+            let jacobian = Xyz { xy: p, z: a };
+            let chains = Chains { inverse: a, product: b };
             let fresh = Pending::new(p, is_empty);
             let mut begun = fresh;
             Open::run(&mut begun, &mut { chains }, &q, &no_term);

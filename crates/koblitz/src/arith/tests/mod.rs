@@ -105,7 +105,8 @@ fn scalar_arithmetic_matches_big_integers() {
     scalars.extend([Scalar::MAX, Scalar::MAX].into_iter().chain(extreme_scalars()));
     for pair in scalars.windows(2) {
         let (x, y) = (pair[0], pair[1]);
-        let (a, b) = (&big(&x.0), &big(&y.0));
+        let a = &big(&x.0);
+        let b = &big(&y.0);
         assert_eq!(big(&(x + y).0), (a + b) % n);
         assert_eq!(big(&(x - y).0), (a + n - b) % n);
         assert_eq!(big(&(x * y).0), a * b % n);
@@ -128,7 +129,8 @@ fn scalar_arithmetic_matches_big_integers() {
 fn inverses_roots_and_halves_are_right() {
     let p = &big(&P);
     for value in samples(6, 300).into_iter().chain(random_scalars(7, 100).iter().map(|k| k.0)) {
-        let (x, a) = (Fe(value), big(&value) % p);
+        let x = Fe(value);
+        let a = big(&value) % p;
         let inverse = big(&x.invert().to_limbs());
         assert_eq!(&inverse * &a % p, BigUint::from(a != BigUint::ZERO));
         assert_eq!(inverse == BigUint::ZERO, a == BigUint::ZERO);
@@ -166,11 +168,13 @@ fn the_example_in_the_design_page_has_the_digits_that_it_shows() {
 #[test]
 fn every_multiplication_matches_libsecp256k1() {
     let [base, offset] = random_scalars(9, 2)[..] else { unreachable!() };
-    let (point, blinding) = (Point::mul_generator(&base), Blinding::new(offset, Fe(base.0)));
+    let point = Point::mul_generator(&base);
+    let blinding = Blinding::new(offset, Fe(base.0));
     for k in
         extreme_scalars().into_iter().chain(random_scalars(10, 20)).chain([Scalar::ZERO, offset])
     {
-        let (plain, product) = (expected(k), expected(k * base));
+        let plain = expected(k);
+        let product = expected(k * base);
         assert_eq!(bytes(Point::mul_generator(&k)), plain);
         assert_eq!(bytes(Point::mul_generator_vartime(&k)), plain);
         assert_eq!(bytes(blinding.mul_generator(&k)), plain);
@@ -189,7 +193,8 @@ fn addition_is_complete() {
     let scalars = [Scalar::ZERO, k, -k, k * LAMBDA, -k * LAMBDA, k + k];
     for a in scalars {
         for b in scalars {
-            let (p, q) = (Point::mul_generator(&a), Point::GENERATOR * b);
+            let p = Point::mul_generator(&a);
+            let q = Point::GENERATOR * b;
             assert_eq!(bytes(p + q), expected(a + b));
             assert_eq!(bytes(p.add_vartime(&q)), expected(a + b));
             assert_eq!(p == q, a == b);
@@ -203,7 +208,9 @@ fn addition_is_complete() {
 #[test]
 fn x_only_multiplication_takes_fractions_and_refuses_the_twist() {
     let [base, k, d] = random_scalars(12, 3)[..] else { unreachable!() };
-    let (x, d, product) = (affine(base).x, Fe(d.0), affine(base * k).x.to_bytes());
+    let x = affine(base).x;
+    let d = Fe(d.0);
+    let product = affine(base * k).x.to_bytes();
     assert_eq!(mul_x_only(x, None, &k, false).map(Fe::to_bytes), Some(product));
     assert_eq!(mul_x_only(x * d, Some(d), &k, true).map(Fe::to_bytes), Some(product));
     assert!(mul_x_only(Fe::from_u64(5) * d, Some(d), &k, false).is_none());
@@ -212,7 +219,8 @@ fn x_only_multiplication_takes_fractions_and_refuses_the_twist() {
 
 #[test]
 fn multi_scalar_multiplication_survives_repeats_and_cancellation() {
-    let (mut scalars, mut bases) = (random_scalars(13, 140), random_scalars(14, 140));
+    let mut scalars = random_scalars(13, 140);
+    let mut bases = random_scalars(14, 140);
     (scalars[1], bases[1]) = (scalars[0], bases[0]);
     (scalars[3], bases[3]) = (scalars[2], -bases[2]);
     (scalars[4], bases[5], scalars[6]) = (Scalar::ZERO, Scalar::ZERO, Scalar::MAX);

@@ -24,7 +24,8 @@ fn norm_is_below(length: &BigUint, limit: BigUint) -> bool {
 }
 
 fn norm([a, b]: [i8; 2]) -> u32 {
-    let (a, b) = (i32::from(a), i32::from(b));
+    let a = i32::from(a);
+    let b = i32::from(b);
     (a * a - a * b + b * b).unsigned_abs()
 }
 
@@ -60,7 +61,9 @@ fn longest_at(position: usize) -> BigUint {
 
 #[test]
 fn the_basis_has_norm_n_and_its_ratios_are_rounded() {
-    let (a, b, n) = (big(&A), big(&B), big(&N));
+    let a = big(&A);
+    let b = big(&B);
+    let n = big(&N);
     assert_eq!(&a * &a + &a * &b + &b * &b, n);
     assert_eq!(a.clone() % &n, &b * big(&LAMBDA.0) % &n);
     // An error of at most one in 2^-384, times a scalar below 2^256.

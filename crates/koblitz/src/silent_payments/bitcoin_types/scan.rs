@@ -64,7 +64,9 @@ impl Wallet {
         spent: &mut Lookup,
     ) -> Result<Vec<Coin>, TransactionError> {
         let eligible = tweaks(scanner.backend(), transactions, spent)?;
-        let (mut raw_tweaks, mut keys, mut vouts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut raw_tweaks = Vec::new();
+        let mut keys = Vec::new();
+        let mut vouts = Vec::new();
         let mut offsets = alloc::vec![0];
         for (transaction, tweak) in &eligible {
             for (vout, key) in taproot_outputs(transaction) {

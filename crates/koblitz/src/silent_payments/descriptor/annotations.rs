@@ -2,7 +2,7 @@
 
 use alloc::collections::BTreeSet;
 
-use super::{Fault, Kind};
+use super::{Flaw, Kind};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Annotations {
@@ -12,7 +12,7 @@ pub(super) struct Annotations {
 
 impl Annotations {
     /// Parses the text after `?`. Unknown names are ignored, as the BIP requires.
-    pub fn parse(text: &str) -> Result<Self, Fault<'_>> {
+    pub fn parse(text: &str) -> Result<Self, Flaw<'_>> {
         let fault = |place, cause| Kind::Annotation.at(place, cause);
         let mut annotations = Self::default();
         let mut seen = BTreeSet::new();

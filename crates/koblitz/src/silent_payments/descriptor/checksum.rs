@@ -1,6 +1,6 @@
 //! BIP-380's character set and checksum.
 
-use super::{Fault, Kind, Outline};
+use super::{Flaw, Kind, Outline};
 use crate::silent_payments::bech32m::{self, Checksum};
 use crate::{ascii, ct};
 
@@ -13,7 +13,7 @@ const CHARACTERS: &str = concat!(
 const GENERATOR: [u64; 5] = [0xf5dee51989, 0xa9fdca3312, 0x1bab10e32d, 0x3706b1677a, 0x644d626ffd];
 
 /// Checks every character and any checksum, and returns the text before the `#`.
-pub(super) fn strip<'a>(outline: &Outline, text: &'a str) -> Result<&'a str, Fault<'a>> {
+pub(super) fn strip<'a>(outline: &Outline, text: &'a str) -> Result<&'a str, Flaw<'a>> {
     if let Some(at) = text.find(|character| !matches!(character, ' '..='~')) {
         return Err(Kind::Syntax.at(&text[at..], "only printable ASCII is allowed, on one line"));
     }

@@ -26,18 +26,18 @@ pub enum DescriptorErrorKind {
 
 impl DescriptorErrorKind {
     /// A fault at the start of `place`, which must be a slice of the descriptor's outline.
-    pub(super) fn at<'a>(self, place: &'a str, cause: &'static str) -> Fault<'a> {
-        Fault { place, kind: self, cause }
+    pub(super) fn at<'a>(self, place: &'a str, cause: &'static str) -> Flaw<'a> {
+        Flaw { place, kind: self, cause }
     }
 }
 
-pub(super) struct Fault<'a> {
+pub(super) struct Flaw<'a> {
     place: &'a str,
     kind: DescriptorErrorKind,
     cause: &'static str,
 }
 
-impl Fault<'_> {
+impl Flaw<'_> {
     pub(super) fn locate(self, outline: &Outline) -> DescriptorError {
         DescriptorError { position: outline.offset(self.place), kind: self.kind, cause: self.cause }
     }

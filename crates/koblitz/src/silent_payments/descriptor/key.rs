@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use subtle::ConstantTimeEq;
 
-use super::{Fault, Kind, Outline};
+use super::{Flaw, Kind, Outline};
 use crate::bip32::{Bip32Error, ChildNumber, NetworkKind, Xpriv, Xpub};
 use crate::musig::KeyAggCache;
 use crate::silent_payments::bech32m;
@@ -24,11 +24,12 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    pub fn parse<'a>(outline: &Outline, arguments: &'a str) -> Result<Self, Fault<'a>> {
+    pub fn parse<'a>(outline: &Outline, arguments: &'a str) -> Result<Self, Flaw<'a>> {
         let Some((scan_text, spend_text)) = arguments.split_once(',') else {
             return Self::parse_combined(outline, strip_origin(arguments)?);
         };
-        let (scan_text, spend_text) = (scan_text.trim_ascii(), spend_text.trim_ascii());
+        let scan_text = scan_text.trim_ascii();
+        let spend_text = spend_text.trim_ascii();
         let Key::Secret(scan, network) = Key::parse(outline, scan_text)? else {
             return Err(Kind::Key.at(scan_text, "the scan key must be private (WIF or xprv)"));
         };
@@ -43,7 +44,7 @@ impl Keys {
     }
 
     /// Parses an `spscan` or `spspend` key.
-    fn parse_combined<'a>(outline: &Outline, text: &'a str) -> Result<Self, Fault<'a>> {
+    fn parse_combined<'a>(outline: &Outline, text: &'a str) -> Result<Self, Flaw<'a>> {
         if !is_combined(outline.original(text)) {
             return Err(Kind::Key.at(text, "expected an spscan or spspend key, or two keys"));
         }
@@ -112,7 +113,7 @@ enum Key {
 }
 
 impl Key {
-    fn parse<'a>(outline: &Outline, text: &'a str) -> Result<Self, Fault<'a>> {
+    fn parse<'a>(outline: &Outline, text: &'a str) -> Result<Self, Flaw<'a>> {
         let text = strip_origin(text)?;
         let (key, path) = split_path(text);
         let fault = |cause| Kind::Key.at(text, cause);
@@ -178,7 +179,7 @@ impl Key {
         outline: &Outline,
         text: &'a str,
         network: NetworkKind,
-    ) -> Result<(PublicKey, Option<SecretKey>), Fault<'a>> {
+    ) -> Result<(PublicKey, Option<SecretKey>), Flaw<'a>> {
         let (public, secret, found) = match Self::parse(outline, text)? {
             Self::Secret(key, network) => (key.public_key(), Some(key), Some(network)),
             Self::Public(key, network) => (key, None, network),
@@ -195,7 +196,7 @@ fn parse_musig<'a>(
     outline: &Outline,
     text: &'a str,
     network: NetworkKind,
-) -> Result<PublicKey, Fault<'a>> {
+) -> Result<PublicKey, Flaw<'a>> {
     let end = &text[text.len()..];
     let (list, path) = text.rsplit_once(')').ok_or(Kind::Syntax.at(end, "expected `)`"))?;
     if !path.is_empty() && !path.starts_with('/') {
@@ -217,7 +218,7 @@ fn parse_musig<'a>(
 }
 
 /// Checks and removes a leading `[fingerprint/path]`, and any spaces around the key.
-fn strip_origin(text: &str) -> Result<&str, Fault<'_>> {
+fn strip_origin(text: &str) -> Result<&str, Flaw<'_>> {
     let text = text.trim_ascii();
     let Some(rest) = text.strip_prefix('[') else { return Ok(text) };
     let (origin, key) = rest.split_once(']').ok_or(Kind::Syntax.at(text, "`[` is not closed"))?;
@@ -239,7 +240,7 @@ fn follow<K>(
     key: K,
     path: &str,
     derive: fn(&K, ChildNumber) -> Result<K, Bip32Error>,
-) -> Result<K, Fault<'_>> {
+) -> Result<K, Flaw<'_>> {
     path.split('/').skip(1).try_fold(key, |key, step| {
         if step.starts_with(['*', '<']) {
             return Err(Kind::Path.at(step, "sp() needs a single key, not a range of keys"));

@@ -12,7 +12,7 @@ use core::str::FromStr;
 
 use annotations::Annotations;
 pub use error::{DescriptorError, DescriptorErrorKind};
-use error::{DescriptorErrorKind as Kind, Fault};
+use error::{DescriptorErrorKind as Kind, Flaw};
 use key::Keys;
 use outline::Outline;
 
@@ -93,7 +93,7 @@ impl Descriptor {
         Wallet::new(self.scan_key().clone(), self.spend_key(), 0..=self.max_label().unwrap_or(0))
     }
 
-    fn parse<'a>(outline: &'a Outline) -> Result<Self, Fault<'a>> {
+    fn parse<'a>(outline: &'a Outline) -> Result<Self, Flaw<'a>> {
         let body = checksum::strip(outline, outline.text().trim_ascii())?;
         let (script, annotations) = match body.split_once('?') {
             Some((script, annotations)) => (script, Annotations::parse(annotations)?),

@@ -73,7 +73,8 @@ pub fn for_each_prefix<'a, T: Copy, B>(
     mut visit: impl FnMut(T, u64) -> ControlFlow<B>,
 ) -> Option<B> {
     const AT_ONCE: usize = 1024;
-    let (mut tags, mut pairs) = (Vec::new(), Vec::new());
+    let mut tags = Vec::new();
+    let mut pairs = Vec::new();
     loop {
         tags.clear();
         pairs.clear();

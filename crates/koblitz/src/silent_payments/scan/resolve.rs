@@ -58,7 +58,7 @@ impl Scanner {
 }
 
 /// An output and its label. The smallest is the one to report.
-type Found = (usize, Option<usize>);
+type PaidOutput = (usize, Option<usize>);
 
 struct Search<'a> {
     backend: Backend,
@@ -68,7 +68,7 @@ struct Search<'a> {
     taken: Vec<bool>,
     lifted: Option<Vec<Option<Affine>>>,
     /// What look-ups would have saved so far. The outputs are lifted once that pays for it.
-    regret: u64,
+    extra_cost: u64,
 }
 
 impl<'a> Search<'a> {
@@ -76,14 +76,15 @@ impl<'a> Search<'a> {
         let mut by_prefix: Vec<_> = outputs.iter().map(prefix).zip(0..).collect();
         by_prefix.sort_unstable();
         let taken = vec![false; outputs.len()];
-        Self { backend, keys, outputs, by_prefix, taken, lifted: None, regret: 0 }
+        Self { backend, keys, outputs, by_prefix, taken, lifted: None, extra_cost: 0 }
     }
 
     /// Removes the first output that is `key`, with or without a label.
-    fn take(&mut self, key: &Affine) -> Option<Found> {
-        let (labels, outputs) = (self.keys.label_count() as u64, self.outputs.len() as u64);
-        self.regret += (labels * ADDITION_COST).saturating_sub(outputs * LOOKUP_COST);
-        if self.lifted.is_none() && self.regret > outputs * LIFT_COST {
+    fn take(&mut self, key: &Affine) -> Option<PaidOutput> {
+        let labels = self.keys.label_count() as u64;
+        let outputs = self.outputs.len() as u64;
+        self.extra_cost += (labels * ADDITION_COST).saturating_sub(outputs * LOOKUP_COST);
+        if self.lifted.is_none() && self.extra_cost > outputs * LIFT_COST {
             self.lifted = Some(lift_outputs(self.backend, self.outputs));
         }
 
@@ -104,8 +105,8 @@ impl<'a> Search<'a> {
             .find(|&i| !self.taken[i] && self.outputs[i] == *key)
     }
 
-    fn by_addition(&self, key: &Affine) -> Option<Found> {
-        let mut best: Option<Found> = None;
+    fn by_addition(&self, key: &Affine) -> Option<PaidOutput> {
+        let mut best: Option<PaidOutput> = None;
         let sums = self.keys.labels.points.iter().map(|label| [key, label]).enumerate();
         for_each_prefix::<_, ()>(self.backend, sums, false, |label, prefix| {
             if entries_with(&self.by_prefix, prefix).next().is_some()
@@ -119,7 +120,7 @@ impl<'a> Search<'a> {
         best
     }
 
-    fn by_lookup(&self, key: &Affine, lifted: &[Option<Affine>]) -> Option<Found> {
+    fn by_lookup(&self, key: &Affine, lifted: &[Option<Affine>]) -> Option<PaidOutput> {
         let left = lifted.iter().enumerate().filter(|&(output, _)| !self.taken[output]);
         let pairs = left.filter_map(|(output, point)| Some((output, [key, point.as_ref()?])));
         for_each_prefix(self.backend, pairs, true, |output, prefix| {

@@ -244,7 +244,8 @@ mod tests {
     fn mixed_forms_lose_no_row_and_make_no_tweak_valid() {
         let mut wrong_y = Tweaks::raw(&point(1));
         wrong_y[40] ^= 1;
-        let (raw, compressed) = (Tweaks::raw(&point(2)), point(3).serialize());
+        let raw = Tweaks::raw(&point(2));
+        let compressed = point(3).serialize();
         let mut buffer = RowsBuf::new();
         buffer.push(&wrong_y, Outputs::Keys(&[[1; 32]]));
         buffer.push(&raw, Outputs::Prefixes(&[]));
