@@ -34,8 +34,10 @@ enter_released_crate() {
     sed -i "s|env!(\"CARGO_BIN_EXE_koblitz\")|\"$INSTALLED\"|" tests/released/*.rs
     sed -i -e "s|Path::new(env!(\"CARGO_MANIFEST_DIR\")).join(\"../..\")|\"$1\".into()|" \
         -e 's/assert!(self.err.contains(part), .*/let _ = part;/' tests/released/support.rs
-    # A new index has today's format.
-    sed -i 's/"version 1"/"version "/' tests/released/index.rs
+    # A new index has today's format, and its files have other serial numbers.
+    local last='fs::read_dir(dir.join("rows")).unwrap().map(|file| file.unwrap().path()).max().unwrap()'
+    sed -i -e 's/"version 1"/"version "/' \
+        -e "s#dir.join(\"rows/0000106-0000114-3.parquet\")#$last#" tests/released/index.rs
     cp "$ROOT/.ci/released_settings.rs" tests/released/settings.rs
     echo 'mod settings;' >>tests/released/main.rs
 }
