@@ -103,6 +103,14 @@ stage_arm-taint() {
     cross_taint "$ARM" -Ctarget-feature=+crt-static
     export VALGRIND_LIB=$TOOLS/valgrind-arm64/usr/libexec/valgrind VALGRIND_LAUNCHER=/bin/false
     export VALGRIND_OPTS="--quiet --error-exitcode=$LEAK_STATUS"
+    # In a static program valgrind misjudges the memory of libc's own start-up and allocator.
+    local name
+    for name in '_int_*' malloc '__libc_cleanup_*' __vfscanf_internal pthread_getattr_np \
+        __strlen_asimd '*lang_start_internal*' '*set_current_info*'; do
+        printf '%s\n' '{' libc Memcheck:Cond "fun:$name" '}'
+    done >"$SCRATCH/libc.supp"
+    printf '%s\n' '{' libc Memcheck:Param 'set_robust_list(head)' 'fun:*' '}' >>"$SCRATCH/libc.supp"
+    VALGRIND_OPTS+=" --suppressions=$SCRATCH/libc.supp"
     local run='check_taint qemu-aarch64 -cpu cortex-a76 "$VALGRIND_LIB/memcheck-arm64-linux" "$TAINT"'
     together "$run portable" "$run neon"
 }

@@ -10,6 +10,8 @@ mod assembly;
 mod backend {
     #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm)))]
     pub mod adx;
+    #[cfg(all(target_arch = "aarch64", not(koblitz_no_asm)))]
+    pub mod carry_chains;
     pub mod element;
     pub mod ifma;
     pub mod kernel;

@@ -45,6 +45,11 @@ pub fn window<const N: usize>(a: &[u64], start: usize) -> [u64; N] {
 /// The sum and its carry.
 #[inline(always)]
 pub fn add<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
+    #[cfg(all(target_arch = "aarch64", not(koblitz_no_asm)))]
+    if N == 4 {
+        let (result, wrapped) = super::carry_chains::add(a, b);
+        return (window(&result, 0), wrapped);
+    }
     let mut sum = [0; N];
     let mut carry = false;
     for i in 0..N {
@@ -56,6 +61,11 @@ pub fn add<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
 /// The difference and its borrow.
 #[inline(always)]
 pub fn sub<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
+    #[cfg(all(target_arch = "aarch64", not(koblitz_no_asm)))]
+    if N == 4 {
+        let (result, wrapped) = super::carry_chains::sub(a, b);
+        return (window(&result, 0), wrapped);
+    }
     let mut difference = [0; N];
     let mut borrow = false;
     for i in 0..N {
