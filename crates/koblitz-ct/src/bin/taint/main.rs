@@ -5,13 +5,14 @@
 //! purpose, and the tracker must object. `.ci/run valgrind msan` builds and runs all of them.
 
 mod batch;
+#[cfg(not(target_arch = "wasm32"))]
 mod drop_in;
 mod secrets;
 mod silent_payments;
 mod single;
 // MemorySanitizer loses secrets in base 58's carries. Valgrind sees all of this code, which no back
 // end changes.
-#[cfg_attr(feature = "msan", expect(dead_code))]
+#[cfg_attr(any(feature = "msan", target_arch = "wasm32"), expect(dead_code))]
 mod text;
 mod tracker;
 
@@ -37,10 +38,13 @@ const CASES: &[Case] = &[
     ("BIP-32", single::bip32),
     #[cfg(not(feature = "msan"))]
     ("hex", text::hex),
-    #[cfg(not(feature = "msan"))]
+    // Printing checks each character's top bit, which is public. V8 does that by a signed comparison,
+    // for which valgrind wants all eight.
+    #[cfg(not(any(feature = "msan", target_arch = "wasm32")))]
     ("xprv text", text::xprv),
     #[cfg(not(feature = "msan"))]
     ("descriptors", text::descriptors),
+    #[cfg(not(target_arch = "wasm32"))]
     ("the drop-in for libsecp256k1", drop_in::all),
     ("batch key creation", batch::keys),
     ("batch signing", batch::signing),
