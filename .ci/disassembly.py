@@ -20,9 +20,10 @@ INDEXED = re.compile(r"\[[^]]*\*")
 INTRINSIC = re.compile(r"core_arch::x86\w*::.*::_mm|opaque_[yz]mm")
 SCHEDULED = re.compile(r"backend::scheduled::.*::scheduled")
 # All that the build script may write. Masks appear only where no operand is in memory.
+# Unlike a masked load, `vpblendvb` reads all of its operand.
 VECTOR = re.compile(
     r"(\{e?vex\} )?v(movdqa(64)?|p(add|sub|sll|srl|cmpeq|ternlog)q|p(and|or|xor)q?|pmuludq"
-    r"|pmadd52[lh]uq) (?!.*\{k.*\[)"
+    r"|pmadd52[lh]uq|pblendvb) (?!.*\{k.*\[)"
 )
 BACK_ENDS = {
     "ifma512": re.compile(r"vpmadd52luq zmm"),

@@ -20,8 +20,11 @@ once() {
     ) 8>&2 9>"$dir.lock"
 }
 
+# Stages run side by side, and apt does not wait for the lock on its lists.
 apt_get() {
-    DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@"
+    mkdir -p "$TOOLS"
+    DEBIAN_FRONTEND=noninteractive flock -o "$TOOLS/apt.lock" \
+        apt-get -qq -y -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@"
 }
 
 # Debian's packages follow the release: a pinned revision leaves the archive at the next update.
