@@ -22,11 +22,13 @@ fn a_file_from_windows_is_read_and_its_paths_start_at_its_folder() {
 
 #[test]
 fn the_manuals_example_states_the_default_limits() {
-    let manual = include_str!("../../../../docs/server.md");
-    let block = |nth| manual.split("```toml").nth(nth).unwrap().split("```").next().unwrap();
-    assert!(read(block(1)).unwrap().node.is_some());
+    let settings = |page: &str| {
+        let block = page.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+        read(block).unwrap()
+    };
+    assert!(settings(include_str!("../../../../docs/guides/server.md")).node.is_some());
     assert_eq!(
-        format!("{:?}", read(block(2)).unwrap().limits),
+        format!("{:?}", settings(include_str!("../../../../docs/server.md")).limits),
         format!("{:?}", Config::default().limits)
     );
 }
