@@ -87,7 +87,7 @@ stage_arm-model() {
     seed_lock scripts/arm-model
     RUSTFLAGS=-Ctarget-feature=+crt-static msrv_cargo build --release --target "$ARM" \
         --manifest-path scripts/arm-model/Cargo.toml
-    scripts/arm-model/model.py "$TARGET/msrv/$ARM/release/arm-model"
+    scripts/arm-model/cycles.py "$TARGET/msrv/$ARM/release/arm-model"
 }
 
 # cross_taint TARGET RUSTFLAGS: as build_taint.

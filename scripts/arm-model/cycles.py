@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Models one ladder round on Arm cores, and prints a table: `model.py BINARY`.
+"""Models one ladder round on Arm cores, and prints a table: `cycles.py BINARY`.
 
 BINARY is this folder's program, built for aarch64 Linux; `.ci/run arm-model` does it all. qemu
 lists the instructions that the round executes, and llvm-mca 19 runs that list through its model of
