@@ -13,6 +13,22 @@ use crate::backend::lanes::{Field, MAX_LANES, Word};
 /// The entries, padded to whole pairs of registers.
 const PLACES: usize = ENTRIES.len().next_multiple_of(2 * MAX_LANES);
 
+/// [`Word::permute`]. MemorySanitizer reports a secret index even between registers, so its build
+/// gets the same result from masks.
+#[inline(always)]
+fn permute<W: Word>(index: W, pair: [W; 2]) -> W {
+    if !cfg!(all(koblitz_taint, koblitz_no_asm)) {
+        return index.permute(pair);
+    }
+    let index = index.low_bits((2 * W::LANES).ilog2());
+    let mut found = W::splat(0);
+    for place in 0..2 * W::LANES {
+        let value = pair[place / W::LANES].to_array()[place % W::LANES];
+        found = found.merge_if(index.equals(place as u64), W::splat(value));
+    }
+    found
+}
+
 /// By point, then by word of an entry, then by place.
 pub struct Spread<F: Field>(Vec<F::Word>);
 
@@ -57,7 +73,7 @@ impl<F: Field> Spread<F> {
             for (coordinate, found) in found.0.iter_mut().enumerate() {
                 for (limb, found) in found.as_mut().iter_mut().enumerate() {
                     let at = (coordinate * Self::COORDINATE_WORDS + limb) * Self::PARTS + 2 * pair;
-                    let word = index.permute([words[at], words[at + 1]]);
+                    let word = permute(index, [words[at], words[at + 1]]);
                     *found = if pair == 0 { word } else { is_in_pair.select(word, *found) };
                 }
             }
