@@ -2,8 +2,6 @@
 
 use core::ops::Deref;
 
-use super::Signature;
-use crate::Error;
 use crate::hex::{compare_as_bytes, display_as_hex};
 
 pub(super) const MAX_LENGTH: usize = 72;
@@ -18,11 +16,6 @@ pub struct SerializedSignature {
 }
 
 impl SerializedSignature {
-    /// Parses the signature back.
-    pub fn to_signature(&self) -> Result<Signature, Error> {
-        Signature::from_der(self)
-    }
-
     #[inline(always)]
     fn push(&mut self, bytes: &[u8]) {
         self.buffer[self.length..][..bytes.len()].copy_from_slice(bytes);

@@ -4,7 +4,7 @@ use core::str::FromStr;
 
 use super::{SerializedSignature, der};
 use crate::hex::{compare_as_bytes, display_as_hex};
-use crate::{Error, Message, PublicKey, Scalar};
+use crate::{Error, Scalar};
 
 /// An ECDSA signature. Both r and s lie between 1 and n − 1. As text it is DER in hex.
 ///
@@ -73,10 +73,12 @@ impl Signature {
     pub fn normalize_s(&mut self) {
         self.s = self.s.negate_if(self.s.is_high());
     }
+}
 
-    /// The same as [`verify`](super::verify()).
-    pub fn verify(&self, message: impl Into<Message>, key: &PublicKey) -> Result<(), Error> {
-        super::verify(self, message, key)
+impl SerializedSignature {
+    /// Parses the signature back.
+    pub fn to_signature(&self) -> Result<Signature, Error> {
+        Signature::from_der(self)
     }
 }
 

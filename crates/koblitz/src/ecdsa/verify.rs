@@ -50,6 +50,11 @@ impl PublicKey {
 }
 
 impl Signature {
+    /// The same as [`verify`](verify()).
+    pub fn verify(&self, message: impl Into<Message>, key: &PublicKey) -> Result<(), Error> {
+        verify(self, message, key)
+    }
+
     fn is_valid(&self, message: Message, key: &PublicKey) -> bool {
         let (a, b) = self.coefficients(message, self.s.invert_vartime());
         let nonce = Point::from(*key).mul_add_generator_vartime(&a, &b);

@@ -3,7 +3,8 @@
 /// The first 32 fractional bits of the `degree`-th roots of the first `N` primes (FIPS 180-4).
 const fn prime_roots<const N: usize>(degree: u32) -> [u32; N] {
     let mut words = [0; N];
-    let (mut count, mut candidate) = (0, 2u128);
+    let mut count = 0;
+    let mut candidate = 2u128;
     while count < N {
         let mut divisor = 2;
         while !candidate.is_multiple_of(divisor) {

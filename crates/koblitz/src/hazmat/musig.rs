@@ -10,7 +10,8 @@ use crate::musig::{
 };
 use crate::{Error, Parity, PublicKey, Scalar, SecretKey, SigningContext};
 
-/// What a [`KeyAggCache`] holds. These are all the values of BIP-327's key-aggregation context.
+/// What a [`KeyAggCache`] holds. These are all the values of BIP-327's key-aggregation context, so
+/// it will gain no fields.
 #[derive(Clone, Copy, Debug)]
 pub struct KeyAggParts {
     /// The aggregate key, with its tweaks.
@@ -40,7 +41,7 @@ impl KeyAggParts {
     }
 }
 
-/// What a [`Session`] holds, apart from its keys.
+/// What a [`Session`] holds, apart from its keys. It will gain no fields.
 #[derive(Clone, Copy, Debug)]
 pub struct SessionParts {
     /// The x of the final nonce.

@@ -69,6 +69,32 @@ impl Keypair {
     }
 }
 
+impl SecretKey {
+    /// The secret half of `keypair`.
+    pub fn from_keypair(keypair: &Keypair) -> Self {
+        keypair.secret_key()
+    }
+
+    /// This key together with its public key.
+    pub fn keypair(&self) -> Keypair {
+        Keypair::from_secret_key(self)
+    }
+}
+
+impl PublicKey {
+    /// The public half of `keypair`.
+    pub fn from_keypair(keypair: &Keypair) -> Self {
+        keypair.public_key()
+    }
+}
+
+impl XOnlyPublicKey {
+    /// The x-only key of `keypair`, and the parity that it drops.
+    pub fn from_keypair(keypair: &Keypair) -> (Self, Parity) {
+        keypair.x_only_public_key()
+    }
+}
+
 /// Draws a uniformly random secret key and computes its public key.
 pub fn generate_keypair<R: CryptoRng + ?Sized>(rng: &mut R) -> (SecretKey, PublicKey) {
     let Keypair { secret, public } = Keypair::new(rng);

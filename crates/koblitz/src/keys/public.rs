@@ -3,7 +3,7 @@
 use core::borrow::Borrow;
 use core::str::FromStr;
 
-use super::{Keypair, Parity, SecretKey, XOnlyPublicKey};
+use super::{Parity, SecretKey};
 use crate::arith::{Affine, Fe};
 use crate::hex::{self, compare_as_bytes, display_as_hex};
 use crate::{Error, Point, Scalar};
@@ -33,16 +33,6 @@ impl PublicKey {
     pub(crate) fn publish(point: &Affine) -> Self {
         // Public: a public key or a public nonce, which hides its discrete logarithm.
         Self(point.declassify())
-    }
-
-    /// The public half of `keypair`.
-    pub fn from_keypair(keypair: &Keypair) -> Self {
-        keypair.public_key()
-    }
-
-    /// The point with `key`'s x and a y of the given parity.
-    pub fn from_x_only_public_key(key: XOnlyPublicKey, parity: Parity) -> Self {
-        key.public_key(parity)
     }
 
     /// Parses a compressed (33 bytes), uncompressed or hybrid (65 bytes) key.
@@ -137,16 +127,15 @@ impl PublicKey {
         points.into_iter().fold(Point::INFINITY, add).to_affine_vartime()
     }
 
-    /// The x-only key, and the parity that it drops.
-    pub fn x_only_public_key(&self) -> (XOnlyPublicKey, Parity) {
-        match self.parity() {
-            Parity::Even => (XOnlyPublicKey(self.0), Parity::Even),
-            Parity::Odd => (XOnlyPublicKey(-self.0), Parity::Odd),
-        }
-    }
-
     pub(crate) fn parity(&self) -> Parity {
         if self.0.y.is_odd().into() { Parity::Odd } else { Parity::Even }
+    }
+}
+
+impl SecretKey {
+    /// The key times the generator.
+    pub fn public_key(&self) -> PublicKey {
+        PublicKey::from_secret_key(self)
     }
 }
 

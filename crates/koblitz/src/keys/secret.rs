@@ -6,7 +6,6 @@ use rand_core::CryptoRng;
 use subtle::{Choice, ConstantTimeEq};
 use zeroize::{Zeroize, ZeroizeOnDrop};
 
-use super::{Keypair, Parity, PublicKey, XOnlyPublicKey};
 use crate::hex::{self, redact_debug};
 use crate::{Error, Scalar, bytes, ct};
 
@@ -49,11 +48,6 @@ impl SecretKey {
     /// As [`from_secret_bytes`](Self::from_secret_bytes), also refusing any length but 32.
     pub fn from_slice(bytes: &[u8]) -> Result<Self, Error> {
         Self::parse(bytes.try_into().map_err(|_| Error::InvalidSecretKey)?)
-    }
-
-    /// The secret half of `keypair`.
-    pub fn from_keypair(keypair: &Keypair) -> Self {
-        keypair.secret_key()
     }
 
     #[inline]
@@ -103,21 +97,6 @@ impl SecretKey {
     pub fn mul_tweak(&self, tweak: &Scalar) -> Result<Self, Error> {
         let _steady = crate::ct::SteadyTiming::enter();
         Self::try_from(self.0 * *tweak).map_err(|_| Error::InvalidTweak)
-    }
-
-    /// The key times the generator.
-    pub fn public_key(&self) -> PublicKey {
-        PublicKey::from_secret_key(self)
-    }
-
-    /// The x-only public key, and the parity that it drops.
-    pub fn x_only_public_key(&self) -> (XOnlyPublicKey, Parity) {
-        self.public_key().x_only_public_key()
-    }
-
-    /// This key together with its public key.
-    pub fn keypair(&self) -> Keypair {
-        Keypair::from_secret_key(self)
     }
 }
 

@@ -1,9 +1,8 @@
 //! X-only public keys (BIP-340) and the Taproot tweak (BIP-341).
 
-use core::ops::BitXor;
 use core::str::FromStr;
 
-use super::{Keypair, PublicKey};
+use super::{Parity, PublicKey, SecretKey};
 use crate::arith::{Affine, Fe};
 use crate::hash::TaggedHash;
 use crate::hex::{self, compare_as_bytes, display_as_hex};
@@ -32,11 +31,6 @@ impl XOnlyPublicKey {
     /// As [`from_byte_array`](Self::from_byte_array), also refusing any length but 32.
     pub fn from_slice(bytes: &[u8]) -> Result<Self, Error> {
         Self::from_byte_array(bytes.try_into().map_err(|_| Error::InvalidPublicKey)?)
-    }
-
-    /// The x-only key of `keypair`, and the parity that it drops.
-    pub fn from_keypair(keypair: &Keypair) -> (Self, Parity) {
-        keypair.x_only_public_key()
     }
 
     /// The big-endian x.
@@ -77,6 +71,28 @@ impl XOnlyPublicKey {
     }
 }
 
+impl PublicKey {
+    /// The point with `key`'s x and a y of the given parity.
+    pub fn from_x_only_public_key(key: XOnlyPublicKey, parity: Parity) -> Self {
+        key.public_key(parity)
+    }
+
+    /// The x-only key, and the parity that it drops.
+    pub fn x_only_public_key(&self) -> (XOnlyPublicKey, Parity) {
+        match self.parity() {
+            Parity::Even => (XOnlyPublicKey(self.0), Parity::Even),
+            Parity::Odd => (XOnlyPublicKey(-self.0), Parity::Odd),
+        }
+    }
+}
+
+impl SecretKey {
+    /// The x-only public key, and the parity that it drops.
+    pub fn x_only_public_key(&self) -> (XOnlyPublicKey, Parity) {
+        self.public_key().x_only_public_key()
+    }
+}
+
 impl From<PublicKey> for XOnlyPublicKey {
     fn from(key: PublicKey) -> Self {
         key.x_only_public_key().0
@@ -94,36 +110,3 @@ impl FromStr for XOnlyPublicKey {
 
 display_as_hex!(XOnlyPublicKey, to_byte_array);
 compare_as_bytes!(XOnlyPublicKey, to_byte_array);
-
-/// Whether a point's y is even or odd.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Parity {
-    /// An even y.
-    Even = 0,
-    /// An odd y.
-    Odd = 1,
-}
-
-impl Parity {
-    /// Parses 0 (even) or 1 (odd).
-    pub fn from_u8(parity: u8) -> Result<Self, Error> {
-        match parity {
-            0 => Ok(Self::Even),
-            1 => Ok(Self::Odd),
-            _ => Err(Error::InvalidParityValue),
-        }
-    }
-
-    /// 0 for even, 1 for odd.
-    pub fn to_u8(self) -> u8 {
-        self as u8
-    }
-}
-
-impl BitXor for Parity {
-    type Output = Self;
-
-    fn bitxor(self, other: Self) -> Self {
-        if self == other { Self::Even } else { Self::Odd }
-    }
-}

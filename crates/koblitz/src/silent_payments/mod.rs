@@ -28,6 +28,7 @@
 //! ```
 
 mod address;
+mod address_error;
 mod bech32m;
 #[cfg(feature = "bitcoin")]
 mod bitcoin_types;
@@ -42,7 +43,8 @@ pub(crate) mod tweak;
 #[cfg(feature = "alloc")]
 pub(crate) mod wallet;
 
-pub use address::{Address, AddressError, Network};
+pub use address::{Address, Network};
+pub use address_error::AddressError;
 #[cfg(feature = "bitcoin")]
 pub use bitcoin_types::{
     Coin, TransactionError, outpoint_bytes, pay, sign_input, transaction_tweak,

@@ -1,6 +1,7 @@
 //! The scanner. Its first stage tests k = 0 for all rows on the lanes; its second resolves the
 //! rare hits in full.
 
+mod error;
 mod find;
 mod keys;
 mod labels;
@@ -9,10 +10,10 @@ mod rows;
 mod rows_buf;
 mod secret_hash;
 
-use alloc::string::String;
 use alloc::vec::Vec;
-use core::fmt;
 
+pub use error::ScanError;
+pub use find::Hit;
 #[cfg(feature = "internals")]
 pub(crate) use find::{find, stage};
 pub use keys::ScanKeys;
@@ -25,15 +26,6 @@ use crate::Backend;
 
 /// The most outputs that one transaction can pay to one scan key.
 pub const K_MAX: u32 = 2323;
-
-/// A row that holds the first output (k = 0) of a payment to a wallet. It will gain no fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Hit {
-    /// The position among the rows.
-    pub row: usize,
-    /// The position among the wallets.
-    pub wallet: usize,
-}
 
 /// The first stage of a scan, on whatever hardware. Many threads may call it at once.
 pub trait Matcher: Send + Sync {
@@ -106,37 +98,3 @@ impl Matcher for Scanner {
         find::find(self.backend, wallets, rows, &mut |_| {})
     }
 }
-
-/// Why rows could not be scanned.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ScanError {
-    /// A tweak is malformed or not on the curve.
-    InvalidTweak {
-        /// The first such row, from zero.
-        row: usize,
-    },
-    /// The offsets do not fit the tweaks and outputs.
-    InvalidOffsets,
-    /// The call needs whole output keys, and the rows have only prefixes.
-    KeysRequired,
-    /// A [`Matcher`] outside this crate could not do its work, for this reason.
-    Failed(String),
-}
-
-impl fmt::Display for ScanError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::InvalidTweak { row } => {
-                write!(f, "the tweak of row {row} is not a point of the curve")
-            }
-            Self::InvalidOffsets => f.write_str(
-                "the offsets must be one more than the tweaks, ascending, and within the outputs",
-            ),
-            Self::KeysRequired => f.write_str("payments need whole output keys, not prefixes"),
-            Self::Failed(reason) => write!(f, "the scan failed: {reason}"),
-        }
-    }
-}
-
-impl core::error::Error for ScanError {}
