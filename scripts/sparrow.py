@@ -13,7 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from payer import WALLET, decode, display_hash, paid_script
+from curve import lift
+from payer import WALLET, display_hash, paid_script
 
 SUBSCRIBE = "blockchain.silentpayments.subscribe"
 HEADERS = "blockchain.headers.subscribe"
@@ -148,7 +149,7 @@ class Sparrow:
         for entry in entries:
             txid, height = entry["tx_hash"], entry["height"]
             own = list(itertools.islice(responses, 3 if height > 0 else 1))
-            script = paid_script(decode(bytes.fromhex(entry["tweak_key"])))
+            script = paid_script(lift(entry["tweak_key"]))
             if errors := [response["error"] for response in own if response.get("error")]:
                 # No server can help a reorg that comes between its word and the fetch.
                 if not self.was_orphaned(txid, height):

@@ -25,6 +25,7 @@ from typing import Any
 
 import payer
 from bitcoind import Node, wait_until
+from curve import G
 from regtest import EXAMPLES, ROOT, Koblitz, columns, expect, records
 
 grpc: Any = importlib.import_module("grpc")
@@ -232,7 +233,7 @@ def coins_without_a_node(
     expect("five coins", sorted(coins(*state)), sorted([first, reused, named, unnamed, kept]))
 
     # Only a transaction with a taproot output has its inputs listed.
-    taproot = node.call("decodescript", payer.taproot(payer.G).hex())["address"]
+    taproot = node.call("decodescript", payer.taproot(G).hex())["address"]
     other = node.call("decodescript", "0014" + 20 * "11")["address"]
     sweeps = [(taproot, named), (other, unnamed), (other, reused)]
     spender, *_ = confirm(*(sweep(address, f"--coin={txid}:0") for address, txid in sweeps))

@@ -1,26 +1,27 @@
-"""A big-integer model of the curve, and the published test cases of Frigate's extensions."""
+"""Keys and outputs by big integers, and the published test cases of Frigate's extensions."""
 
 import hashlib
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
-P = 2**256 - 2**32 - 977
-N = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
+sys.path.append(str(Path(__file__).parents[3] / "scripts"))
 
-Point = tuple[int, int]
+# The tests take these from here too.
+from curve import G as G  # noqa: E402
+from curve import P as P  # noqa: E402
+from curve import Point as Point  # noqa: E402
+from curve import add as add  # noqa: E402
+from curve import lift as lift  # noqa: E402
+from curve import multiply as multiply  # noqa: E402
+from curve import sec as sec  # noqa: E402
+from curve import tagged as tagged  # noqa: E402
+
+N = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 
 
 def scalar(value: int) -> bytes:
     return value.to_bytes(32, "big")
-
-
-def lift(compressed: str) -> Point:
-    x = int(compressed[2:], 16)
-    y = pow(x**3 + 7, (P + 1) // 4, P)
-    return x, y if y % 2 == int(compressed[:2]) % 2 else P - y
-
-
-def sec(point: Point) -> bytes:
-    return bytes([2 + point[1] % 2]) + scalar(point[0])
 
 
 def raw(point: Point) -> bytes:
@@ -33,27 +34,6 @@ def prefix(point: Point) -> int:
 
 def negate(point: Point) -> Point:
     return point[0], P - point[1]
-
-
-def add(a: Point, b: Point) -> Point:
-    """The sum must not be infinity."""
-    rise, run = (3 * a[0] ** 2, 2 * a[1]) if a == b else (b[1] - a[1], b[0] - a[0])
-    slope = rise * pow(run, -1, P)
-    x = (slope**2 - a[0] - b[0]) % P
-    return x, (slope * (a[0] - x) - a[1]) % P
-
-
-def multiply(point: Point, k: int) -> Point:
-    total = point
-    for bit in bin(k)[3:]:
-        total = add(total, total)
-        if bit == "1":
-            total = add(total, point)
-    return total
-
-
-def tagged(tag: bytes, message: bytes) -> bytes:
-    return hashlib.sha256(hashlib.sha256(tag).digest() * 2 + message).digest()
 
 
 def tagged_point(tag: bytes, message: bytes) -> Point:
@@ -82,7 +62,6 @@ def descriptor(scan: int, spend: Point) -> str:
     return f"sp({wif(scan)},{sec(spend).hex()})"
 
 
-G = lift("0279be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798")
 S1 = 0x0278927476E92CAA3912937A7F003E45C741DDC47D80D70AE8F35C0C7F3C78FD
 S2 = 0x0F694E068028A717F8AF6B9411F9A133DD3565258714CC226594B34DB90C1F2C
 S3 = 0x11B7A82E06CA2648D5FDED2366478078EC4FC9DC1D8FF487518226F229D768FD
