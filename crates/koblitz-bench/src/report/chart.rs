@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::results;
 use super::svg::{self, GREY, bar, text};
 use super::text::{ratio, time};
 use crate::harness::{Record, Timing};
@@ -27,9 +28,7 @@ pub fn render(records: &[Record]) -> Result<String> {
     let bottom = TOP + PITCH * rows.len() as f64;
     let height = bottom + 44.0;
     let title = "koblitz's speed as a multiple of libsecp256k1's, on one thread";
-    let mut commits: Vec<_> = rows.iter().map(|row| &*row.0.commit).collect();
-    commits.sort_unstable();
-    commits.dedup();
+    let commits = results::commits(rows.iter().map(|row| row.0));
     let subtitle = format!(
         "{}, commit {}. The lower of the ratio of medians and the ratio of minima.",
         rows[0].0.cpu,

@@ -56,10 +56,7 @@ fn headlines(cpus: &[Cpu], folder: &str) -> String {
     table += &row("Back end", &|cpu| cpu.scan(1).and_then(backend).unwrap_or("–".into()));
     let commits = |cpu: &Cpu| {
         let rows = HEADLINES.iter().filter_map(|name| cpu.headline(name));
-        let mut commits: Vec<_> = rows.map(|row| &*row.0.commit).collect();
-        commits.sort_unstable();
-        commits.dedup();
-        commits.join(", ")
+        results::commits(rows.map(|row| row.0)).join(", ")
     };
     table + &row("Commit", &commits)
 }

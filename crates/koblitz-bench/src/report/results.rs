@@ -30,6 +30,14 @@ pub fn save(group: &[Record]) -> Result<()> {
     write(&path, json(&records)?)
 }
 
+/// The commits at which these rows were measured, sorted and without repeats.
+pub fn commits<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a str> {
+    let mut commits: Vec<_> = records.map(|record| &*record.commit).collect();
+    commits.sort_unstable();
+    commits.dedup();
+    commits
+}
+
 /// All that one CPU has measured.
 pub struct Cpu {
     pub name: String,
