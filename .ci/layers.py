@@ -16,18 +16,32 @@ from pathlib import Path
 
 Name = tuple[str, ...]
 
-TEST_MODULE = re.compile(r"#\[cfg\(test\)\]\n(?:pub\S* )?mod (\w+)(?:;| \{.*?\n\})", re.DOTALL)
+# Modules for tests, and those that are borrowed from another crate's folder.
+SKIPPED_MODULE = re.compile(
+    r"#\[(?:cfg\((?:all\()?test\b|path )[^\n]*\n(?:pub\S* )?mod \w+(?:;| \{.*?\n\})", re.DOTALL
+)
 USE = re.compile(r"^ *(pub\S* )?use ([^;]+);", re.MULTILINE)
 INNERMOST_BRACES = re.compile(r"([\w:]*)\{([^{}]*)\}")
 PATH = re.compile(r"(?<![\w:])\w+(?:::\w+)+")
+
+# Imports against the layers that the core keeps, as (importer, imported).
+EXCEPTIONS: set[tuple[Name, Name]] = {
+    # The assembly falls back on the plain products from within its cold path.
+    (("backend", "adx"), ("backend", "portable")),
+    # One table of round constants serves both forms of SHA-256.
+    (("backend", "sha256_lanes"), ("hash", "constant")),
+    # `Point`'s methods offer the sums that are built on it.
+    (("arith", "point"), ("arith", "multi")),
+    (("arith", "point"), ("arith", "batch", "buckets")),
+}
 
 
 def read(folder: Path, name: Name = ()) -> Iterator[tuple[Name, str]]:
     """Each module with its code, less comments and tests."""
     place = folder.joinpath(*name)
-    files = [place / "lib.rs", place / "mod.rs", place.with_suffix(".rs")]
+    files = [place / "lib.rs", place / "main.rs", place / "mod.rs", place.with_suffix(".rs")]
     code = next(file for file in files if file.exists()).read_text()
-    code = TEST_MODULE.sub("", re.sub(r"(?m)(^|\s)//.*", "", code))
+    code = SKIPPED_MODULE.sub("", re.sub(r"(?m)(^|\s)//.*", "", code))
     yield name, code
     for child in re.findall(r"(?m)^(?:pub\S* )?mod (\w+);", code):
         yield from read(folder, (*name, child))
@@ -87,6 +101,8 @@ class Crate:
         graphs: dict[Name, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for module in self.code:
             for imported in set(self.imports(module)) - {module}:
+                if (module, imported) in EXCEPTIONS:
+                    continue
                 ours, theirs = (*module, "mod.rs"), (*imported, "mod.rs")
                 depth = next(n for n, part in enumerate(ours) if part != theirs[n])
                 graphs[module[:depth]][ours[depth]].add(theirs[depth])

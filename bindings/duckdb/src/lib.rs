@@ -4,6 +4,8 @@
 mod batch;
 mod engine;
 #[allow(unsafe_code)]
+mod entry;
+#[allow(unsafe_code)]
 mod ffi;
 mod groups;
 mod points;

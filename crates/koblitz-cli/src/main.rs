@@ -16,7 +16,7 @@ mod summary;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use koblitz_chain::ErrorKind;
 
 /// Finds silent payments (BIP-352) in Bitcoin blocks.
@@ -47,7 +47,7 @@ enum Command {
     Index(commands::index::Args),
     /// Check an index's checksums and its chain of block hashes
     Verify(commands::verify::Args),
-    /// Serve an index to wallets over the Electrum protocol
+    /// Serve an index to wallets over the Electrum and BlindBit protocols
     Serve(Box<commands::serve::Args>),
     /// Print a wallet's address
     Address(commands::address::Args),
@@ -84,7 +84,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => commands::serve::run(*args),
         Command::Address(args) => commands::address::run(args),
         Command::Info(args) => commands::info::run(args),
-        Command::Completions(args) => commands::completions::run(args),
+        Command::Completions(args) => commands::completions::run(args, Cli::command()),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,50 +1,23 @@
-//! The entry points that DuckDB calls on `LOAD`.
+//! Taking DuckDB's API, and connecting to register functions.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::{ptr, slice};
 
 use super::api::{self, Handle, Owned};
 use super::guard;
-use crate::{Result, scan, secp256k1, ufsecp, verify};
+use crate::Result;
 
 /// `duckdb_extension_access`.
 #[repr(C)]
-struct Access {
+pub struct Access {
     set_error: unsafe extern "C" fn(Handle, *const c_char),
     get_database: unsafe extern "C" fn(Handle) -> *mut Handle,
     get_api: unsafe extern "C" fn(Handle, *const c_char) -> *const *mut c_void,
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn koblitz_init_c_api(info: Handle, access: &Access) -> bool {
-    let families = [secp256k1::FUNCTIONS, scan::FUNCTIONS, verify::FUNCTIONS];
-    // SAFETY: DuckDB's arguments are passed on, and every version has the stable slots.
-    unsafe {
-        load(info, access, c"v1.2.0", api::STABLE_SLOTS, |connection| {
-            families.into_iter().flatten().try_for_each(|function| function.register(connection))
-        })
-    }
-}
-
-/// Called by `ufsecp_init_c_api`, which is in C++ so that Cargo needs no C++ compiler.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn koblitz_load_ufsecp(
-    info: Handle,
-    access: &Access,
-    take_table: api::Callback,
-) -> bool {
-    // SAFETY: DuckDB's arguments are passed on. The file's footer makes all but 1.4.4 refuse it.
-    unsafe {
-        load(info, access, c"v1.4.4", api::ALL_SLOTS, |connection| {
-            ufsecp::FUNCTIONS.iter().try_for_each(|function| function.register(connection))?;
-            ufsecp::SCANS.iter().try_for_each(|function| function.register(connection, take_table))
-        })
-    }
-}
-
 /// # Safety
 /// `info` and `access` must be DuckDB's, and its API of this `version` must have as many `slots`.
-unsafe fn load(
+pub unsafe fn load(
     info: Handle,
     access: &Access,
     version: &CStr,

@@ -1,9 +1,9 @@
-//! DuckDB's C API behind safe types. All of the crate's `unsafe` is here.
+//! DuckDB's C API behind safe types. All of the crate's `unsafe` is here, but for the entry points.
 //!
 //! Each callback computes inside [`guard`], so that no panic leaves it. Calls that make DuckDB
 //! allocate stay outside: they may throw a C++ exception, which has to unwind back into DuckDB.
 
-mod api;
+pub mod api;
 mod column;
 mod load;
 mod parameter;
@@ -16,6 +16,7 @@ use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use column::{Blobs, Booleans, DataChunk, Integers, List, Lists};
+pub use load::{Access, load};
 pub use parameter::{Parameter, Parameters};
 pub use scalar::ScalarFunction;
 pub use table::{BoundQuery, Run, TableFunction, Worker};

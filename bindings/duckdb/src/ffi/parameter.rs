@@ -5,8 +5,8 @@ use std::slice;
 
 use zeroize::{Zeroize, Zeroizing};
 
+use super::Type;
 use super::api::{self, Handle, Owned};
-use super::{TableFunction, Type};
 
 /// A copy of an argument.
 pub enum Parameter {
@@ -25,14 +25,18 @@ pub struct Parameters {
 
 impl Parameters {
     /// # Safety
-    /// `info` must be that of a call of `function` which is being bound.
-    pub(super) unsafe fn read(info: Handle, function: &TableFunction) -> Self {
+    /// `info` must be that of a call which is being bound, of a function with these parameters.
+    pub(super) unsafe fn read(
+        info: Handle,
+        positional: &[Type],
+        named: &[(&'static CStr, Type)],
+    ) -> Self {
         // SAFETY: DuckDB has cast each argument to its declared type, and returns copies.
         unsafe {
-            let positional = (1..).zip(function.parameters);
+            let positional = (1..).zip(positional);
             let positional =
                 positional.map(|(i, &kind)| take(api::bind_get_parameter(info, i), kind));
-            let named = function.named_parameters.iter().map(|&(name, kind)| {
+            let named = named.iter().map(|&(name, kind)| {
                 (name, take(api::bind_get_named_parameter(info, name.as_ptr()), kind))
             });
             Self { positional: positional.collect(), named: named.collect() }

@@ -32,7 +32,7 @@ impl ScalarFunction {
 
     /// # Safety
     /// `connection` must be open.
-    pub(super) unsafe fn register(&'static self, connection: Handle) -> Result<()> {
+    pub unsafe fn register(&'static self, connection: Handle) -> Result<()> {
         let name = self.name.as_ptr();
         // SAFETY: DuckDB copies what it is given, apart from `self`, which is static.
         let registered = unsafe {

@@ -67,7 +67,7 @@ struct Local {
 impl TableFunction {
     /// # Safety
     /// `connection` must be open in DuckDB 1.4.4, and `take_table` must be the C++ function.
-    pub(super) unsafe fn register(
+    pub unsafe fn register(
         &'static self,
         connection: Handle,
         take_table: api::Callback,
@@ -125,7 +125,7 @@ unsafe extern "C-unwind" fn bind(info: Handle) {
         for (name, kind) in function.result {
             api::bind_add_result_column(info, name.as_ptr(), kind.create().get());
         }
-        let parameters = Parameters::read(info, function);
+        let parameters = Parameters::read(info, function.parameters, function.named_parameters);
         let bound: Bound = guard(|| (function.bind)(&parameters).map_err(|e| function.describe(e)));
         api::bind_set_bind_data(info, leak(bound), destroy::<Bound>);
     }

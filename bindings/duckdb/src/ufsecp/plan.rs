@@ -7,8 +7,7 @@ use koblitz::SecretKey;
 use koblitz::silent_payments::ScanKeys;
 use zeroize::Zeroizing;
 
-use super::progress::{Progress, ScanId};
-use super::worker::Scan;
+use super::progress::ScanId;
 use crate::engine::Engine;
 use crate::ffi::{self, Parameter, Parameters};
 use crate::{Result, points};
@@ -26,8 +25,8 @@ pub struct ScanQuery {
     pub engine: Engine,
     /// How many rows a thread gathers before it scans them.
     pub batch_rows: usize,
-    id: ScanId,
-    total_rows: u64,
+    pub id: ScanId,
+    pub total_rows: u64,
 }
 
 pub fn bind(parameters: &Parameters) -> Result<Arc<dyn ffi::BoundQuery>> {
@@ -74,10 +73,4 @@ fn sized<'a>(parameter: &'a Parameter, name: &str, size: usize) -> Result<&'a [u
         _ => "NULL".into(),
     };
     Err(format!("{name} must be exactly {size} bytes, got {seen}"))
-}
-
-impl ffi::BoundQuery for ScanQuery {
-    fn start(self: Arc<Self>) -> Arc<dyn ffi::Run> {
-        Arc::new(Scan { progress: Progress::new(self.id, self.total_rows), plan: self })
-    }
 }

@@ -10,9 +10,15 @@ use crate::Result;
 use crate::batch::CopiedRows;
 use crate::ffi::{self, Blobs, DataChunk, Integers, Lists, Values};
 
-pub struct Scan {
-    pub plan: Arc<ScanQuery>,
-    pub progress: Arc<Progress>,
+struct Scan {
+    plan: Arc<ScanQuery>,
+    progress: Arc<Progress>,
+}
+
+impl ffi::BoundQuery for ScanQuery {
+    fn start(self: Arc<Self>) -> Arc<dyn ffi::Run> {
+        Arc::new(Scan { progress: Progress::new(self.id, self.total_rows), plan: self })
+    }
 }
 
 impl ffi::Run for Scan {

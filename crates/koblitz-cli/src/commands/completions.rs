@@ -1,6 +1,5 @@
 //! `koblitz completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use koblitz_chain::Result;
 
@@ -12,8 +11,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, mut command: clap::Command) -> Result<()> {
     let mut script = vec![];
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "koblitz", &mut script);
+    clap_complete::generate(args.shell, &mut command, "koblitz", &mut script);
     print(&String::from_utf8_lossy(&script))
 }
