@@ -14,7 +14,7 @@ export interface Address {
 }
 
 /** The output that an input spends. */
-export interface Spent {
+export interface SpentOutput {
   /** In hex, as block explorers show it. */
   txid: string;
   vout: number;
@@ -23,13 +23,13 @@ export interface Spent {
 }
 
 /** An input of a signed transaction. */
-export interface SignedInput extends Spent {
+export interface SignedInput extends SpentOutput {
   scriptSig: Uint8Array;
   witness: readonly Uint8Array[];
 }
 
 /** An input of the transaction that is being built, with its key or the reason why it has none. */
-export type SenderInput = Spent &
+export type SenderInput = SpentOutput &
   (
     | {
         /** For P2TR, P2WPKH, P2SH-P2WPKH and P2PKH. For P2TR it is the tweaked key. */
@@ -51,7 +51,7 @@ export type SenderInput = Spent &
 
 const CLAIMS = ["secretKey", "uncompressedKey", "unspendableRoot", "ineligible"] as const;
 
-function spent({ txid, vout, script }: Spent, place: string): Uint8Array[] {
+function spent({ txid, vout, script }: SpentOutput, place: string): Uint8Array[] {
   return [
     text(txid, `${place}: txid`),
     numbers([vout], `${place}: vout`),
@@ -70,7 +70,8 @@ function signedInput(input: SignedInput, place: string): Uint8Array[] {
 }
 
 function senderInput(input: SenderInput, place: string): Uint8Array[] {
-  const fields: Spent & Partial<Record<(typeof CLAIMS)[number], unknown>> = object(input, place);
+  type Claims = Partial<Record<(typeof CLAIMS)[number], unknown>>;
+  const fields: SpentOutput & Claims = object(input, place);
   const [claim, another] = CLAIMS.filter((name) => fields[name]);
   if (!claim || another) throw new KoblitzError(`${place} needs one of ${CLAIMS.join(", ")}`);
   const value = claim === "ineligible" ? [] : [bytes(fields[claim], `${place}: ${claim}`)];

@@ -51,13 +51,13 @@ impl Secret {
         &self,
         network: Option<&str>,
         birth_height: Option<i64>,
-        labels: Option<i64>,
+        max_label: Option<i64>,
     ) -> PyResult<WatchOnly> {
         let mut options = WatchOnlyOptions::default();
         options.account = self.account;
         options.network = network.map(str::parse).transpose().map_err(raise_chain)?;
         options.birth_height = optional(birth_height, "a height")?;
-        options.labels = optional(labels, "a label")?;
+        options.max_label = optional(max_label, "a label")?;
         let wallet = self.keys.watch_only(&options).map_err(raise_chain)?;
         let fingerprint =
             wallet.fingerprint.map(|bytes| format!("{:08x}", u32::from_be_bytes(bytes)));

@@ -67,6 +67,7 @@ impl Error {
     }
 
     /// An error with the message of `source`, which must hold no secret.
+    #[doc(hidden)]
     pub fn caused_by(
         kind: ErrorKind,
         source: impl std::error::Error + Send + Sync + 'static,
@@ -77,6 +78,7 @@ impl Error {
     }
 
     /// Names the setting that the text `<hint>` in the cause stands for.
+    #[doc(hidden)]
     pub fn with_hint(mut self, hint: Hint) -> Self {
         self.0.hint = Some(hint);
         self
@@ -138,6 +140,7 @@ impl Error {
     }
 
     /// Names the file or URL, unless one is named already. What looks like a key is left out.
+    #[doc(hidden)]
     pub fn in_file(mut self, name: impl fmt::Display) -> Self {
         self.0.file.get_or_insert_with(|| {
             let name = name.to_string();
@@ -147,7 +150,7 @@ impl Error {
     }
 
     /// Gives the line, counted from 1, unless a position is known already.
-    pub fn at_line(mut self, line: u64) -> Self {
+    pub(crate) fn at_line(mut self, line: u64) -> Self {
         self.0.position.get_or_insert(Position::Line(line));
         self
     }
@@ -159,6 +162,7 @@ impl Error {
     }
 
     /// Puts `what` in front of the cause.
+    #[doc(hidden)]
     pub fn about(mut self, what: impl fmt::Display) -> Self {
         self.0.cause = format!("{what}: {}", self.0.cause);
         self

@@ -70,11 +70,9 @@ pub use wallet::NamedWallet;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::activity::{Activity, Extent};
-    pub use crate::block::SingleTransaction;
+    pub use crate::block::{SingleTransaction, compact_size};
     pub use crate::index::memory::{Array, Chunk, Visit, source};
-    pub use crate::index::{
-        BlockReader, NumberedRows, RowFilter, SpentOutputs, doubtful_heights, split,
-    };
+    pub use crate::index::{BlockReader, NumberedRows, SpentOutputs, split};
     pub use crate::node::RpcError;
     pub use crate::reader::{Skip, SourceKind};
     #[cfg(feature = "remote")]

@@ -59,7 +59,8 @@ impl SourceOptions {
     /// The node at `location`, if that is a URL. Nothing is sent to it yet.
     #[doc(hidden)]
     pub fn node_at(&self, location: impl AsRef<OsStr>) -> Result<Option<Node>> {
-        let (location, text) = (Path::new(&location), location.as_ref().to_string_lossy());
+        let text = location.as_ref().to_string_lossy();
+        let location = Path::new(&location);
         if !text.contains("://") || is_server(&text) || location.exists() {
             return Ok(None);
         }

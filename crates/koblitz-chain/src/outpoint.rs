@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Hash256, Result};
 
-/// An output, by its transaction and its index there. It prints as `txid:vout`.
+/// An output, by its transaction and its index there. It prints as `txid:vout`, and will gain no
+/// fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OutPoint {
     /// The transaction.

@@ -53,7 +53,8 @@ impl Retry {
         cancel: &Cancel,
         mut attempt: impl FnMut() -> Attempt<T>,
     ) -> Result<T> {
-        let (mut first_failure, mut pause) = (None, FIRST_PAUSE);
+        let mut first_failure = None;
+        let mut pause = FIRST_PAUSE;
         loop {
             cancel.check()?;
             let error = match attempt() {

@@ -25,6 +25,7 @@ pub struct NamedWallet {
 
 impl NamedWallet {
     /// The most labels that [`from_files`](Self::from_files) takes for all its wallets together.
+    #[doc(hidden)]
     pub const MAX_TOTAL_LABELS: usize = 1 << 24;
 
     /// A wallet for any network, with no birth height.

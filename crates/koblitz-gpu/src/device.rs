@@ -89,6 +89,7 @@ impl Device {
     }
 
     /// Its multiprocessors or compute units, if the driver tells.
+    #[doc(hidden)]
     pub fn multiprocessors(&self) -> Option<u32> {
         self.multiprocessors
     }

@@ -1,6 +1,7 @@
 //! Coins, and what a scan for them gives.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use koblitz_chain::{BlockId, Hash256, Network, OutPoint};
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const MATURITY: u32 = 100;
 
 /// A confirmed output that a wallet can spend, or could.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Coin {
     /// The wallet's place in the scanned list.
@@ -60,6 +61,23 @@ impl Coin {
     }
 }
 
+/// Leaves out `priv_key_tweak`, which with this coin's secret key would give away the spend key.
+impl fmt::Debug for Coin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Coin")
+            .field("wallet", &self.wallet)
+            .field("outpoint", &self.outpoint)
+            .field("key", &self.key)
+            .field("value", &self.value)
+            .field("label", &self.label)
+            .field("is_reused", &self.is_reused)
+            .field("is_coinbase", &self.is_coinbase)
+            .field("block", &self.block)
+            .field("spent", &self.spent)
+            .finish_non_exhaustive()
+    }
+}
+
 /// The coins of some wallets as of one block.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -102,4 +120,29 @@ impl Coins {
 
 pub(crate) fn total<'a>(coins: impl IntoIterator<Item = &'a Coin>) -> u64 {
     coins.into_iter().fold(0, |sum, coin| sum.saturating_add(coin.value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_shows_no_tweak() {
+        let hash = Hash256::from_wire([0; 32]);
+        let coin = |priv_key_tweak| Coin {
+            wallet: 0,
+            outpoint: OutPoint { txid: hash, vout: 0 },
+            key: [0; 32],
+            value: 4321,
+            label: None,
+            priv_key_tweak,
+            is_reused: false,
+            is_coinbase: false,
+            block: BlockId::new(0, hash, None),
+            spent: None,
+        };
+        let [one, other] = [[1; 32], [2; 32]].map(|tweak| format!("{:?}", coin(tweak)));
+        assert_eq!(one, other);
+        assert!(one.contains("4321"));
+    }
 }

@@ -1,7 +1,7 @@
 //! Reads silent-payment wallets as wallets, signers and scanners export them.
 //!
-//! Every front end of koblitz reads its wallets here. A file holds `sp(...)` descriptors, a bare
-//! `spscan` key, JSON or TOML. No error quotes a value from it.
+//! The command line and the C, Python and DuckDB bindings read their wallets here. A file holds
+//! `sp(...)` descriptors, a bare `spscan` key, JSON or TOML. No error quotes a value from it.
 //!
 //! ```
 //! use koblitz_walletfile::WalletFile;
@@ -31,6 +31,7 @@ use error::Result;
 use facts::Facts;
 
 /// The largest file, in bytes. It has room for a million listed labels.
+#[doc(hidden)]
 pub const MAX_FILE: usize = 16 << 20;
 
 /// What a file says about one wallet. Its secrets are wiped on drop.
@@ -65,6 +66,7 @@ impl WalletFile {
     }
 
     /// The file's labels, change included, and then those of `more` that it lacks.
+    #[doc(hidden)]
     pub fn labels(&self, more: impl IntoIterator<Item = u32>) -> impl Iterator<Item = u32> {
         let Facts { labels: listed, max_label, .. } = &self.facts;
         let added = more.into_iter().filter(|label| listed.binary_search(label).is_err());
@@ -101,6 +103,7 @@ impl WalletFile {
 /// Text that may hold a secret, from UTF-8 or UTF-16, without its byte-order mark.
 ///
 /// The buffer is sized in advance, since growing would leave an unwiped copy behind.
+#[doc(hidden)]
 pub fn decode(bytes: &[u8]) -> Zeroizing<String> {
     let mut decoder = encoding_rs::UTF_8.new_decoder();
     let room = decoder.max_utf8_buffer_length(bytes.len()).expect("text that fits in memory");

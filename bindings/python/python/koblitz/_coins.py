@@ -74,15 +74,15 @@ def watch_only(
     account: int | None = None,
     network: str | None = None,
     birth_height: int | None = None,
-    labels: int | None = None,
+    max_label: int | None = None,
 ) -> WatchOnly:
     """The descriptor for a BIP-39 phrase, a master xprv or the text of a wallet file.
 
-    Any passphrase gives a valid wallet, so check the address. `labels` is the highest label to
-    look for: by default a wallet file's, or 100,000.
+    Any passphrase gives a valid wallet, so check the address. `max_label` is the highest label
+    to look for: by default a wallet file's, or 100,000.
     """
     secret = Secret(keys, passphrase, account)
-    descriptor, address, fingerprint, notes = secret.watch_only(network, birth_height, labels)
+    descriptor, address, fingerprint, notes = secret.watch_only(network, birth_height, max_label)
     warn(notes)
     return WatchOnly(descriptor, address, fingerprint)
 

@@ -185,7 +185,7 @@ class Job:
 class Secret:
     def __new__(cls, text: str, passphrase: str | None, account: int | None) -> Self: ...
     def watch_only(
-        self, network: str | None, birth_height: int | None, labels: int | None
+        self, network: str | None, birth_height: int | None, max_label: int | None
     ) -> tuple[str, str, str | None, list[str]]: ...
 
 @final

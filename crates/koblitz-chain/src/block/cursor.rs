@@ -83,6 +83,13 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// `n` as Bitcoin writes a count or a length.
+pub fn compact_size(n: usize) -> Vec<u8> {
+    let mut bytes = vec![];
+    put_compact_size(&mut bytes, n);
+    bytes
+}
+
 pub(super) fn put_compact_size(out: &mut Vec<u8>, n: usize) {
     let bytes = (n as u64).to_le_bytes();
     let (tag, len) = match n as u64 {
@@ -110,8 +117,7 @@ mod tests {
     #[test]
     fn compact_sizes_round_trip_at_each_boundary() {
         for (n, len) in [(252, 1), (253, 3), (0xffff, 3), (0x1_0000, 5)] {
-            let mut bytes = vec![];
-            put_compact_size(&mut bytes, n);
+            let bytes = compact_size(n);
             assert_eq!((bytes.len(), Cursor::new(&bytes).compact_size().unwrap()), (len, n as u64));
         }
     }

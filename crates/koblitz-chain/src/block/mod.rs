@@ -12,6 +12,7 @@ mod visit;
 
 pub(crate) use builder::ChangeBuilder;
 pub(crate) use cursor::Cursor;
+pub use cursor::compact_size;
 pub(crate) use header::{Header, LEAD, coinbase_height, starts_like_block};
 pub(crate) use json::{JsonBlock, header_from_json};
 pub(crate) use loose::Loose;

@@ -43,6 +43,7 @@ impl Chain {
     }
 
     /// One more than the last height, or 0 while it is empty.
+    #[doc(hidden)]
     pub fn end(&self) -> u64 {
         self.heights().map_or(0, |heights| u64::from(*heights.end()) + 1)
     }
@@ -74,6 +75,7 @@ impl Chain {
     }
 
     /// How many times blocks have been replaced since the follower started.
+    #[doc(hidden)]
     pub fn reorgs(&self) -> usize {
         self.forks.len()
     }

@@ -104,6 +104,7 @@ impl Follower {
     }
 
     /// Reads only the mempool's rows, which spares the node the look-ups for other transactions.
+    #[doc(hidden)]
     pub fn with_mempool_rows(mut self) -> Self {
         self.tracker = Some(Tracker::default());
         self.view.is_mempool_loading = true;

@@ -22,6 +22,7 @@ pub struct View {
     /// Whether the chain holds all blocks that are known to exist.
     pub is_synced: bool,
     /// False until the node, if there is one, has confirmed or replaced what the index began with.
+    #[doc(hidden)]
     pub is_checked: bool,
     /// The height that the chain is heading for, once a node has said.
     pub target: Option<u32>,

@@ -211,7 +211,8 @@ impl Draft {
     fn merge_segments(&mut self) -> Result<bool> {
         let segments = &self.manifest.segments;
         let Some(newest) = segments.last() else { return Ok(false) };
-        let (mut newer, mut start) = (0, None);
+        let mut newer = 0;
+        let mut start = None;
         for (at, segment) in segments.iter().enumerate().rev() {
             let records = segment.ledger.as_ref().map_or(0, Ledger::records);
             let own = weight(segment.rows, segment.blocks()).max(records / RECORDS_PER_WEIGHT);

@@ -31,7 +31,8 @@ impl Index {
     pub(crate) fn windows(&self, heights: RangeInclusive<u32>) -> Result<Vec<RangeInclusive<u32>>> {
         let mut windows = vec![];
         let (mut first, last) = heights.clone().into_inner();
-        let (mut rows, mut segments) = (0, 0);
+        let mut rows = 0;
+        let mut segments = 0;
         for (segment, _) in self.ledgers(&heights)? {
             rows += segment.rows;
             segments += 1;

@@ -107,7 +107,7 @@ impl Unit for Groups {
                 0 => vec![],
                 _ => group.file.read_values(group.number, batch.offsets())?,
             };
-            let keeps = filter.keeps_lists(batch.offsets(), &values, group.outputs.start);
+            let keeps = filter.keeps(batch.offsets(), &values, group.outputs.start);
             group.kept = group.rows_at(&self.heights)?.filter(|&row| keeps[row]).collect();
             for run in group.kept.chunk_by(|a, b| a + 1 == *b) {
                 all.append(&batch, run[0]..run[0] + run.len());

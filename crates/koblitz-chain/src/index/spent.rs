@@ -12,7 +12,7 @@ use super::Index;
 use super::folder::{Folder, Staged};
 use super::manifest::{Ledger, SpentFile, damaged};
 use super::parquet::{FlatFile, read_at};
-use crate::{Batch, Result, Spend};
+use crate::{Result, Spend};
 
 /// Stands for an output that no row has: one without a tweak, or from below the index's start.
 pub(super) const NO_OUTPUT: u32 = u32::MAX;
@@ -44,7 +44,7 @@ impl fmt::Debug for SpentOutputs {
 
 /// Cut-through and a dust limit. They drop a whole row or nothing: k = 1 is found only through k = 0.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RowFilter<'a> {
+pub(super) struct RowFilter<'a> {
     /// Outputs that do not count.
     pub spent: Option<&'a SpentOutputs>,
     /// Nor do those of fewer satoshis than this.
@@ -52,18 +52,9 @@ pub struct RowFilter<'a> {
 }
 
 impl RowFilter<'_> {
-    /// For each row, whether one of its outputs counts. `first_output` numbers the first of all.
-    pub fn keeps(&self, rows: &Batch, first_output: u32) -> Vec<bool> {
-        self.keeps_lists(rows.offsets(), &rows.values, first_output)
-    }
-
-    /// An output whose value is unknown is no dust.
-    pub(super) fn keeps_lists(
-        &self,
-        offsets: &[u32],
-        values: &[Option<u64>],
-        first: u32,
-    ) -> Vec<bool> {
+    /// For each row, whether one of its outputs counts. `first` numbers the first output of all. One
+    /// whose value is unknown is no dust.
+    pub fn keeps(&self, offsets: &[u32], values: &[Option<u64>], first: u32) -> Vec<bool> {
         let numbers = first..first.saturating_add(offsets[offsets.len() - 1]);
         let mut is_void = self.spent.map_or(vec![], |spent| spent.flags(numbers));
         is_void.resize(offsets[offsets.len() - 1] as usize, false);

@@ -76,7 +76,8 @@ impl IndexWriter {
         progress: &mut Progress,
         events: &mut dyn FnMut(IndexEvent),
     ) -> Result<()> {
-        let (first, last) = (segment.first, segment.last);
+        let first = segment.first;
+        let last = segment.last;
         let Some(anchor) = &segment.anchor else {
             return Err(Error::incomplete(format!("it lacks blocks between {first} and {last}")));
         };

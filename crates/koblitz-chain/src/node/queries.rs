@@ -141,7 +141,8 @@ mod tests {
     fn a_node_without_headers_ahead_is_still_syncing_except_on_regtest() {
         let is_syncing = |chain: &str, headers, initialblockdownload| {
             let chain = chain.into();
-            let (bestblockhash, pruneheight) = (None, None);
+            let bestblockhash = None;
+            let pruneheight = None;
             ChainInfo {
                 chain,
                 blocks: 5,

@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
     options.account = args.extras.account;
     options.network = args.network;
     options.birth_height = args.birth;
-    options.labels = args.labels;
+    options.max_label = args.labels;
     let wallet = keys.watch_only(&options)?;
     print(&wallet.descriptor)?;
     print("\n")?;
@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<()> {
         say(&format!("Fingerprint: {}", const_hex::encode(fingerprint)));
     }
     say(&format!("Address: {}", wallet.address));
-    say(&format!("Labels: 0 to {}", grouped(wallet.labels.into())));
+    say(&format!("Labels: 0 to {}", grouped(wallet.max_label.into())));
     if args.phrase.is_some() {
         say(
             "Any passphrase and any account give a valid wallet: check that this address is yours.",

@@ -1,5 +1,6 @@
 //! Version 1's two block filters, and its short names for spent outputs.
 
+use koblitz_chain::internals::compact_size;
 use koblitz_chain::{Hash256, OutPoint};
 use sha2::{Digest, Sha256};
 use siphasher::sip::SipHasher24;
@@ -26,7 +27,7 @@ pub fn filter(block: Hash256, items: impl Iterator<Item = impl AsRef<[u8]>>) -> 
     hashes.sort_unstable();
     let range = u128::from(hashes.len() as u64 * M);
 
-    let mut bits = BitWriter { bytes: compact_size(hashes.len() as u32), pending: 0, count: 0 };
+    let mut bits = BitWriter { bytes: compact_size(hashes.len()), pending: 0, count: 0 };
     let mut previous = 0;
     for hash in hashes {
         let value = ((u128::from(hash) * range) >> 64) as u64;
@@ -38,15 +39,6 @@ pub fn filter(block: Hash256, items: impl Iterator<Item = impl AsRef<[u8]>>) -> 
     }
     bits.push(0, 7);
     bits.bytes
-}
-
-fn compact_size(count: u32) -> Vec<u8> {
-    let bytes = count.to_le_bytes();
-    match count {
-        0..0xfd => vec![bytes[0]],
-        0xfd..=0xffff => vec![0xfd, bytes[0], bytes[1]],
-        _ => [&[0xfe][..], &bytes].concat(),
-    }
 }
 
 /// Fills bytes from their top bit, and keeps only whole ones.

@@ -11,7 +11,7 @@ use koblitz_chain::{Error, ErrorKind, NamedWallet, Network, Result};
 use zeroize::Zeroizing;
 
 /// The highest label to scan for where nothing says how many were used, as BIP-352 suggests.
-const DEFAULT_LABELS: u32 = 100_000;
+const DEFAULT_MAX_LABEL: u32 = 100_000;
 const HARDENED: u32 = 1 << 31;
 /// The steps from an account to its spend key, and to its scan key.
 const TO_SPEND: [u32; 2] = [HARDENED, 0];
@@ -37,7 +37,7 @@ pub struct WatchOnlyOptions {
     /// The height below which the wallet was never paid.
     pub birth_height: Option<u32>,
     /// The highest label to scan for. The default is 100,000.
-    pub labels: Option<u32>,
+    pub max_label: Option<u32>,
 }
 
 /// A wallet that can find payments, but not spend them.
@@ -50,7 +50,7 @@ pub struct WatchOnly {
     /// The master key's fingerprint, if known.
     pub fingerprint: Option<[u8; 4]>,
     /// The highest label that it scans for.
-    pub labels: u32,
+    pub max_label: u32,
     /// What the user should know.
     pub notes: Vec<String>,
 }
@@ -108,15 +108,15 @@ impl Keys {
         let file = if let Origin::Wallet(named) = &self.0 { Some(named) } else { None };
         let highest = file.and_then(|named| named.wallet().labels().last().copied());
         let highest = highest.filter(|&label| label > 0);
-        let labels = options.labels.max(highest).unwrap_or(DEFAULT_LABELS);
-        if labels as usize >= MAX_LABELS {
+        let max_label = options.max_label.max(highest).unwrap_or(DEFAULT_MAX_LABEL);
+        if max_label as usize >= MAX_LABELS {
             let cause =
-                format!("a descriptor covers labels up to {}, not {labels}", MAX_LABELS - 1);
+                format!("a descriptor covers labels up to {}, not {max_label}", MAX_LABELS - 1);
             return Err(Error::new(ErrorKind::Limit, cause));
         }
 
         let birth = options.birth_height.or(file.and_then(|named| named.birth_height()));
-        let annotations = [birth.map(|h| format!("bh={h}")), Some(format!("ml={labels}"))];
+        let annotations = [birth.map(|h| format!("bh={h}")), Some(format!("ml={max_label}"))];
         let annotations =
             format!("?{}", Vec::from_iter(annotations.into_iter().flatten()).join("&"));
         let origin_text = origin.as_ref().map_or(String::new(), Account::to_string);
@@ -129,7 +129,7 @@ impl Keys {
             descriptor: Zeroizing::new(str::from_utf8(&text).expect("ASCII").into()),
             address: Address::new(family, scan.public_key(), spend),
             fingerprint: origin.map(|account| account.fingerprint),
-            labels,
+            max_label,
             notes,
         })
     }

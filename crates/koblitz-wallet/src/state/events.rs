@@ -41,6 +41,7 @@ pub enum EventKind {
 /// What a withdrawal takes back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Undoes {
     /// The coin is gone.
     Payment,

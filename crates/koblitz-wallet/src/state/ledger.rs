@@ -191,7 +191,8 @@ impl Ledger {
         let OtherOutput { outpoint, value, is_coinbase, .. } = *output;
         let origin = self.origin(&output.key).filter(|coin| coin.block.height <= block.height);
         if let Some(&origin) = origin {
-            let (is_reused, spent) = (true, None);
+            let is_reused = true;
+            let spent = None;
             self.insert(Coin { outpoint, value, is_reused, is_coinbase, block, spent, ..origin });
         }
     }

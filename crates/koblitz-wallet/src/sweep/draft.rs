@@ -3,12 +3,13 @@
 use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use koblitz::silent_payments::{SenderInput, send};
+use koblitz::silent_payments::{Network, SenderInput, send_on};
 use koblitz::{PublicKey, Scalar, SecretKey, XOnlyPublicKey, schnorr};
+use koblitz_chain::internals::compact_size;
 use koblitz_chain::{Error, ErrorKind, Hash256, Result};
 
 use super::destination::{Payee, taproot_script};
-use super::transaction::{SEQUENCE, Transaction, VERSION, compact_size, output, with_length};
+use super::transaction::{SEQUENCE, Transaction, VERSION, output, with_length};
 use crate::Coin;
 
 /// The types of PSBT fields, from BIP-174, BIP-370, BIP-375 and BIP-376.
@@ -65,6 +66,8 @@ pub struct Draft {
     pub(super) inputs: Vec<Coin>,
     pub(super) left_out: Vec<(Coin, LeftOut)>,
     pub(super) payee: Payee,
+    /// That of the coins, where the source or the wallet names it.
+    pub(super) network: Option<Network>,
     pub(super) amount: u64,
     pub(super) fee: u64,
     pub(super) vsize: u64,
@@ -185,7 +188,9 @@ impl Draft {
                 SenderInput::with_key(coin.outpoint.to_wire(), script, key)
             })
             .collect();
-        let outputs = send(&inputs, &[address]).map_err(|e| Error::new(ErrorKind::Mismatch, e))?;
+        let network = self.network.unwrap_or(address.network());
+        let outputs = send_on(network, &inputs, &[address])
+            .map_err(|e| Error::new(ErrorKind::Mismatch, e))?;
         Ok(taproot_script(&outputs[0].to_byte_array()))
     }
 }

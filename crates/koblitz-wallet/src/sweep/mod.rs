@@ -129,6 +129,7 @@ impl Sweep {
             inputs,
             left_out,
             payee: self.destination.payee.clone(),
+            network: coins.network.map(Network::addresses).or(wallet.network()),
             amount,
             fee,
             vsize,

@@ -1,6 +1,7 @@
 //! A transaction that spends taproot outputs by their keys, into one output.
 
 use koblitz_chain::Hash256;
+use koblitz_chain::internals::compact_size;
 use sha2::{Digest, Sha256};
 
 use super::destination::taproot_script;
@@ -25,14 +26,6 @@ pub(super) fn weight(inputs: usize, script_len: usize) -> u64 {
     let base = 4 + compact_size(inputs).len() + 1 + output + 4;
     // Segwit's marker and flag weigh one each.
     4 * base as u64 + 2 + INPUT_WEIGHT * inputs as u64
-}
-
-pub(super) fn compact_size(n: usize) -> Vec<u8> {
-    match n {
-        ..0xfd => vec![n as u8],
-        0xfd..=0xffff => [&[0xfd], &(n as u16).to_le_bytes()[..]].concat(),
-        _ => [&[0xfe], &(n as u32).to_le_bytes()[..]].concat(),
-    }
 }
 
 pub(super) fn with_length(bytes: &[u8]) -> Vec<u8> {

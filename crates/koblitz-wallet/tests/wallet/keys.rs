@@ -73,7 +73,7 @@ fn a_descriptor_keeps_the_birth_the_labels_and_the_way_to_the_spend_key() {
     assert!(convert(&phrase, |_| {}).unwrap().descriptor.contains(")?ml=100000#"));
     let made = convert(&phrase, |options| {
         (options.account, options.network) = (Some(3), Some(Network::Signet));
-        (options.birth_height, options.labels) = (Some(77), Some(5));
+        (options.birth_height, options.max_label) = (Some(77), Some(5));
     });
     let text = made.unwrap().descriptor;
     assert!(text.contains("/352h/1h/3h]tspscan1") && text.contains("?bh=77&ml=5#"));
@@ -82,7 +82,7 @@ fn a_descriptor_keeps_the_birth_the_labels_and_the_way_to_the_spend_key() {
     assert_eq!(convert(&file, |_| {}).unwrap().descriptor, text);
     assert_fails(convert(&file, |o| o.network = Some(Network::Mainnet)), "another network");
     assert_fails(convert(&file, |o| o.account = Some(1)), "has accounts");
-    assert_fails(convert(&file, |o| o.labels = Some(1 << 20)), "labels up to 1048575");
+    assert_fails(convert(&file, |o| o.max_label = Some(1 << 20)), "labels up to 1048575");
     assert_fails(Keys::parse("file", &text, Some("x")), "only a phrase takes a passphrase");
 
     let wallet = NamedWallet::parse("wallet", &text, []).unwrap();

@@ -1,6 +1,6 @@
 //! What a sweep spends and refuses. `scripts/test-wallet.py` gives its transactions to a node.
 
-use koblitz::silent_payments::Network;
+use koblitz::silent_payments::{Input, Network, Scanner, tweak};
 use koblitz_chain::{Hint, OutPoint, Result};
 use koblitz_wallet::{Coins, Destination, Draft, LeftOut, Sweep};
 
@@ -34,6 +34,22 @@ fn the_fee_is_the_rate_times_the_signed_size() {
     let witnesses = 2 + 2 * 66;
     assert_eq!((4 * (bytes - witnesses) + witnesses).div_ceil(4), draft.vsize());
     assert_fails(draft.sign(&secret(3)), "does not fit the coin");
+}
+
+#[test]
+fn a_sweep_to_a_silent_address_pays_the_key_that_its_owner_expects() {
+    let coins = coins_of(&[50_000]);
+    let coin = coins.all[0];
+    let script = [&[0x51, 32], &coin.key[..]].concat();
+    let witness = [&[0; 64][..]];
+    let tweak = tweak(&[Input::new(coin.outpoint.to_wire(), &script, &[], &witness)]).unwrap();
+    let owner = wallet_of(9, 0);
+    let key = Scanner::default().expected_outputs(owner.wallet().keys(), &tweak, 0)[0].unwrap();
+    for network in [Network::Testnet, Network::Regtest] {
+        let address = owner.wallet().address(network).to_string();
+        let signed = prepare(sweep(&address, 1.0), &coins).unwrap().sign(&secret(2)).unwrap();
+        assert!(signed.bytes.windows(32).any(|bytes| bytes == key));
+    }
 }
 
 #[test]

@@ -42,7 +42,8 @@ impl Table for LoneFile {
         let mut groups = file.groups_at(&wanted);
         groups.retain(|&group| file.group_rows(group) > 0);
         let weight = groups.iter().map(|&group| file.group_rows(group) as u64).sum();
-        let (mut before, mut counted) = (0, 0);
+        let mut before = 0;
+        let mut counted = 0;
         let part_rows = request.share(weight);
 
         let mut groups = groups.into_iter();

@@ -150,7 +150,8 @@ struct Portion {
 impl Portion {
     /// The group and the place in it of each of these ascending rows of the batch.
     fn find(&self, rows: &[usize]) -> impl Iterator<Item = (&Group, usize)> {
-        let (mut piece, mut before) = (0, 0);
+        let mut piece = 0;
+        let mut before = 0;
         rows.iter().map(move |&row| {
             while row >= before + self.pieces[piece].rows.len() {
                 before += self.pieces[piece].rows.len();

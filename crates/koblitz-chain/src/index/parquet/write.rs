@@ -83,7 +83,8 @@ impl RowFileWriter {
     pub fn finish(mut self, first: u32, last: u32) -> Result<Segment> {
         self.write_group()?;
         let (file, footer_crc32) = self.encoder.finish(first, last)?;
-        let (rows, prefix_rows) = (self.rows, self.prefix_rows);
+        let rows = self.rows;
+        let prefix_rows = self.prefix_rows;
         Ok(Segment {
             first,
             last,

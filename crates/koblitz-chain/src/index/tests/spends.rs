@@ -8,7 +8,8 @@ use koblitz::SecretKey;
 use super::fault::{self, Fault};
 use super::lone_files::Export;
 use super::*;
-use crate::internals::{MadeUpTransaction, RowFilter, made_up_chain};
+use crate::index::spent::RowFilter;
+use crate::internals::{MadeUpTransaction, made_up_chain};
 use crate::{Changes, Hint, OutPoint};
 
 /// A line for each thing that the blocks change, whatever units they came in.
@@ -46,7 +47,8 @@ pub(super) fn assert_marks_spent(index: &Index, heights: impl IntoIterator<Item 
                 })
             });
             let filter = RowFilter { spent: Some(&marked), dust };
-            let kept = filter.keeps(&numbered.rows, numbered.first_output);
+            let kept =
+                filter.keeps(numbered.rows.offsets(), &numbered.rows.values, numbered.first_output);
             assert_eq!(kept, naive.collect::<Vec<_>>(), "as of {last}");
         }
     }

@@ -123,7 +123,8 @@ impl Chain {
 
 impl Search<'_> {
     fn segment<'a>(&self, nodes: &'a [usize]) -> Result<Segment<'a>> {
-        let (all, files) = (&self.tree.nodes, &self.store.files);
+        let all = &self.tree.nodes;
+        let files = &self.store.files;
         let root = &all[all[nodes[0]].root as usize];
         let mut base = (root.place.id == id(files.network.genesis())).then_some(0);
         // The root may be too old to state its height, and any block may be half-written or
@@ -203,7 +204,8 @@ impl Search<'_> {
     fn check_files_from(&mut self, first: u32) -> Result<bool> {
         /// More files than this follow the tip only while a node fills in older blocks.
         const NEAR: usize = 32;
-        let (files, mut is_ahead) = (&self.store.files, false);
+        let files = &self.store.files;
+        let mut is_ahead = false;
         for &number in files.undo.iter().filter(|&&number| number >= first).take(NEAR) {
             let fault = if files.blocks.binary_search(&number).is_ok() {
                 let pairing = self.store.pairing(number)?;

@@ -153,7 +153,8 @@ impl Reader for Folder {
         let store = self.store.clone();
         let notes = chain.notes.clone();
         let units = std::iter::from_fn(move || {
-            let (start, mut bytes) = (next, 0);
+            let start = next;
+            let mut bytes = 0;
             while next < end && bytes < unit_bytes {
                 bytes += u64::from(chain.blocks[next].record.len);
                 next += 1;

@@ -166,7 +166,8 @@ impl Pairing {
         rev: &mut DataFile,
     ) -> Result<bool> {
         let mut taken = vec![false; records.len()];
-        let (mut damage, mut is_by_order) = (None, false);
+        let mut damage = None;
+        let mut is_by_order = false;
         for sibling in siblings {
             let bytes = blk.read(sibling.record)?;
             let block = match Block::parse(&bytes) {

@@ -30,7 +30,8 @@ pub(super) struct Parsed {
 impl Layout {
     /// Finds the header in the first bytes of a file, and where it ends.
     pub fn find(head: &[u8], is_whole_file: bool) -> Result<(Self, usize)> {
-        let (mut start, mut near_miss) = (0, None);
+        let mut start = 0;
+        let mut near_miss = None;
         for line in 1..=MAX_TITLE_LINES {
             let text = &head[start..];
             let after = &text[memchr2(b'\n', b'\r', text).unwrap_or(text.len())..];

@@ -53,7 +53,8 @@ impl Table for Csv {
         let unit_rows = size.map(|size| request.share(size.div_ceil(row_bytes as u64)));
 
         let mut cutter = Cutter { stream, layout: Arc::new(layout), line };
-        let (threads, most) = (request.threads, request.unit_rows);
+        let threads = request.threads;
+        let most = request.unit_rows;
         let parts = (0..).map_while(move |index: usize| {
             let growing = most.min(FIRST_UNIT_ROWS << (index / threads).min(16));
             cutter.cut(unit_rows.unwrap_or(growing) * row_bytes).transpose()
