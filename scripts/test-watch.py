@@ -267,7 +267,7 @@ class World:
 
         coin = self.pay()
         withdrawn("a fee bump", coin, "payment", "replaced", self.bump)
-        withdrawn("a lost mempool", self.coins[-1], "payment", "evicted", restart)
+        withdrawn("a lost mempool", self.pay(), "payment", "evicted", restart)
         coin = self.pay()
         mine()
         withdrawn("a payment's reorg", coin, "payment", "reorged", reorg)
@@ -276,6 +276,22 @@ class World:
         withdrawn("a spend's fee bump", coin, "spend", "replaced", self.bump)
         mine()
         withdrawn("a spend's reorg", coin, "spend", "reorged", reorg)
+
+    def lose_credentials(self) -> None:
+        """A watch that can no longer read the mempool must not leave a payment pending for ever."""
+        coin = self.pay()
+        consumer = self.watch("blind", self.node.url, "--cookie", self.node.cookie)
+        try:
+            consumer.wait("the payment", lambda: coin.name in consumer.books)
+            consumer.command = consumer.command[:-2]
+            consumer.kill(consumer_too=False)
+            consumer.wait("its withdrawal", lambda: coin.name not in consumer.books)
+            tip = self.faucet.mine()
+            consumer.wait("its block", lambda: consumer.tip == tip)
+            found = consumer.books[coin.name]["block_hash"]
+            expect("without credentials, a watch goes on with blocks alone", found, tip)
+        finally:
+            consumer.stop()
 
 
 def main() -> None:
@@ -294,6 +310,7 @@ def main() -> None:
         stack.callback(at_index.stop)
 
         world.tell_reasons(at_node)
+        world.lose_credentials()
         for step in range(1, steps + 1):
             world.step([at_node, at_index])
             if step % 15 == 0:
