@@ -9,6 +9,11 @@ const ARGUMENTS: [&str; 4] = ["rdi", "rsi", "rdx", "rcx"];
 const CONSTANTS: &str = "r8";
 const SPILLS: &str = "rax";
 
+/// With 32 registers, a value that is read so often in so few steps is loaded once. Zen 4 takes as
+/// long to load 512 bits as to multiply them.
+const REUSES: usize = 3;
+const REUSE_STEPS: usize = 40;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
     Vex256,
@@ -112,6 +117,16 @@ impl Emitter {
             register
         });
         self.name(register)
+    }
+
+    fn load_reused(&mut self, Operation { kind, operands }: &Operation) {
+        // A sum is overwritten, so it is copied in any case.
+        let has_sum = matches!(kind, Kind::MultiplyAddLow | Kind::MultiplyAddHigh);
+        for &operand in &operands[usize::from(has_sum)..] {
+            if self.registers.uses_within(operand, REUSE_STEPS) >= REUSES {
+                self.in_register(operand, operands);
+            }
+        }
     }
 
     /// The value's register, if this step is the last to need it.
@@ -237,7 +252,10 @@ pub fn emit(kernel: &Recording, order: &[Value], encoding: Encoding) -> Code {
     let registers = Registers::new(kernel, order, if encoding.is_evex() { 32 } else { 16 });
     let mut emitter = Emitter { encoding, registers, text: String::new(), constants: Vec::new() };
     for &value in order {
-        let Operation { kind, operands } = &kernel.operations[value];
+        let operation @ Operation { kind, operands } = &kernel.operations[value];
+        if encoding.is_evex() {
+            emitter.load_reused(operation);
+        }
         let result = match (*kind, &operands[..]) {
             (Kind::Store(place), &[stored]) => {
                 emitter.store(place, stored);

@@ -34,7 +34,7 @@ struct InstructionSet {
 }
 
 /// The latencies are longer than any CPU's, which leaves its own scheduler room.
-const IFMA: Machine = Machine { window: 200, multiply_latency: 5, other_latency: 3, others: 1 };
+const IFMA: Machine = Machine { window: 120, multiply_latency: 5, other_latency: 3, others: 1 };
 /// A product in 29-bit limbs fills the registers by itself, so little can move.
 const NARROW: Machine = Machine { window: 12, multiply_latency: 3, other_latency: 1, others: 2 };
 

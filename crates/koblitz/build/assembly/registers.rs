@@ -50,6 +50,11 @@ impl Registers {
         self.uses[value].iter().rev().copied().find(|&step| step > self.step)
     }
 
+    /// How often the value is read in the next `steps` steps.
+    pub fn uses_within(&self, value: Value, steps: usize) -> usize {
+        self.uses[value].iter().rev().take_while(|&&step| step < self.step + steps).count()
+    }
+
     /// The value at this place, if it has yet to be read.
     pub fn needed_at(&self, memory: Memory) -> Option<Value> {
         let value = self.homes.iter().position(|&home| home == Some(memory))?;

@@ -124,11 +124,14 @@ impl<F: Field> Kernel<F> for ScanTable {
     fn formula(term: &mut Xy<F>, (): &mut (), table: &Table<F>, digit: &Digit<F::Word>) {
         let index = digit.index();
         let mut found = Entry::<F>::blank();
-        for (position, entry) in table.0.iter().enumerate() {
-            let mask = index.equals(position as u64);
-            for (found, stored) in found.0.iter_mut().zip(&entry.0) {
-                for (found, &word) in found.as_mut().iter_mut().zip(stored.as_ref()) {
-                    *found = found.merge_if(mask, word);
+        for part in 0..found.0[0].as_ref().len() / F::SCAN_WIDTH {
+            for (position, entry) in table.0.iter().enumerate() {
+                let mask = index.equals(position as u64);
+                for (found, stored) in found.0.iter_mut().zip(&entry.0) {
+                    for word in part * F::SCAN_WIDTH..(part + 1) * F::SCAN_WIDTH {
+                        let found = &mut found.as_mut()[word];
+                        *found = found.merge_if(mask, stored.as_ref()[word]);
+                    }
                 }
             }
         }
