@@ -11,7 +11,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::element::Tight;
 use super::kernel::{Kernel, words};
-use super::lanes::{Field, MAX_MAGNITUDE, Word};
+use super::lanes::{Field, MAX_MAGNITUDE, PLACES, Word};
 use super::limbs::{self, U256};
 use super::portable::{self, FOLD, P, Portable};
 use super::{Backend, BackendError, LaneWork};
@@ -205,6 +205,33 @@ impl LaneWork for Moves {
 #[test]
 fn words_move_between_lanes_as_arrays_do() {
     backends().into_iter().for_each(|backend| backend.run(Moves));
+}
+
+struct LookUps;
+
+impl LaneWork for LookUps {
+    type Output = ();
+
+    fn run<F: Field>(self) {
+        let mut rng = ChaCha8Rng::seed_from_u64(6);
+        for lane in (0..F::LANES).cycle().take(64) {
+            let tables: [[u64; 8]; PLACES] = array::from_fn(|_| array::from_fn(|_| rng.next_u64()));
+            let indexes: [[u64; 8]; 8] =
+                array::from_fn(|_| array::from_fn(|_| rng.next_u64() % PLACES as u64));
+            let spread = F::Word::spread(tables.map(|entry| F::Word::from_slice(&entry)));
+            let words = indexes.map(|index| F::Word::from_slice(&index));
+            let found = F::Word::look_up(&spread, lane, words);
+            for (found, index) in found.iter().zip(indexes).take(F::Word::LOOK_UPS) {
+                let expected = index.map(|place| tables[place as usize][lane]);
+                assert_eq!(found.to_array()[..F::LANES], expected[..F::LANES]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_spread_table_gives_what_an_array_does() {
+    backends().into_iter().for_each(|backend| backend.run(LookUps));
 }
 
 #[test]
