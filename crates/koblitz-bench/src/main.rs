@@ -3,19 +3,22 @@
 //! `docs/benchmarks/method.md` describes the method. Each file in `groups` holds one group of rows.
 
 mod data;
+mod files;
 mod groups;
 mod harness;
 mod peers;
 mod report;
+mod text;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 
+use files::write;
 use harness::{Filters, Mode, Outcome, Settings, Suite};
 use report::{Machine, chart, compare, markdown, pages, results, table};
 
@@ -66,24 +69,16 @@ struct Args {
     plant_error: bool,
 }
 
-/// The root of the checkout that this program was built from.
-fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("it is crates/koblitz-bench")
-}
-
-fn write(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
-    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn flame_graph(settings: &Settings, filters: &[String], path: &Path) -> Result<()> {
-    let mut suite = Suite::new(Settings { mode: Mode::Profile, ..settings.clone() }, filters);
+fn flame_graph(settings: &Settings, filters: &Filters, path: &Path) -> Result<()> {
+    let mut suite =
+        Suite::new(Settings { mode: Mode::Profile, ..settings.clone() }, filters.clone());
     for group in groups::ALL {
         suite.run(group)?;
         if let Some(svg) = suite.take_flame_graph() {
             return write(path, svg);
         }
     }
-    anyhow::bail!("no row that can run here matches {filters:?}")
+    anyhow::bail!("no row that can run here matches the filters")
 }
 
 fn run(args: Args) -> Result<ExitCode> {
@@ -96,11 +91,12 @@ fn run(args: Args) -> Result<ExitCode> {
         rows: args.rows.map(usize::from),
         plant_error: args.plant_error,
     };
+    let filters = Filters::new(&args.filters, groups::ALL);
     if let Some(path) = &args.flamegraph {
-        return flame_graph(&settings, &args.filters, path).map(|()| ExitCode::SUCCESS);
+        return flame_graph(&settings, &filters, path).map(|()| ExitCode::SUCCESS);
     }
     if args.docs {
-        ensure!(Filters::are_groups(&args.filters), "--docs takes whole groups only");
+        ensure!(filters.are_groups(), "--docs takes whole groups only");
         ensure!(!cfg!(debug_assertions), "--docs needs a --release build");
     }
     let old = args.compare.as_deref().map(report::read_records).transpose()?;
@@ -111,7 +107,7 @@ fn run(args: Args) -> Result<ExitCode> {
     if is_table {
         writeln!(out, "{machine}\n{}", table::LEGEND)?;
     }
-    let mut suite = Suite::new(settings.clone(), &args.filters);
+    let mut suite = Suite::new(settings.clone(), filters);
     let mut all = vec![];
     let mut any_matched = false;
     for group in groups::ALL {
@@ -134,7 +130,7 @@ fn run(args: Args) -> Result<ExitCode> {
         if args.docs {
             results::save(&records)?;
             if group.name == "scan" {
-                let row = ["scan/standard workload".into()];
+                let row = Filters::new(&["scan/standard workload".into()], groups::ALL);
                 flame_graph(&settings, &row, &pages::flame_graph(&machine.cpu))?;
             }
             pages::rewrite()?;

@@ -100,7 +100,7 @@ pub struct Block {
 }
 
 pub fn path(suffix: &str) -> PathBuf {
-    let default = || crate::workspace().join("../shared/data");
+    let default = || crate::files::workspace().join("../shared/data");
     let data = std::env::var_os("KOBLITZ_TEST_DATA").map_or_else(default, PathBuf::from);
     data.join(format!("blocks/mainnet-866342.{suffix}"))
 }
@@ -133,7 +133,7 @@ impl Block {
 
     /// Writes a regtest `blocks` folder in which `copies` of this block follow the genesis block.
     pub fn write_chain(&self, folder: &Path, copies: usize) -> Result<()> {
-        let example = crate::workspace().join("examples/regtest/blocks");
+        let example = crate::files::workspace().join("examples/regtest/blocks");
         let stored = fs::read(example.join("blk00000.dat"))?;
         let mask = fs::read(example.join("xor.dat"))?;
         let mut blk: Vec<u8> = stored.iter().zip(mask.iter().cycle()).map(|(a, b)| a ^ b).collect();

@@ -9,6 +9,7 @@ pub mod replay;
 pub mod samples;
 pub mod spends;
 pub mod table;
+pub mod tweaks;
 pub mod workload;
 
 use sha2::{Digest, Sha256};

@@ -10,7 +10,7 @@ use crate::data::secret;
 use crate::harness::Timing::{self, Constant, Variable};
 use crate::harness::{Group, Race, Side, Suite};
 use crate::peers::{libsecp, ours, secp};
-use crate::report::text::count;
+use crate::text::count;
 
 pub const GROUP: Group =
     Group { name: "batch", about: "every batch operation, on each back end", rows };

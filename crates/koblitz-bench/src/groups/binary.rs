@@ -14,7 +14,7 @@ use crate::harness::Timing::Constant;
 use crate::harness::process::{self, Task};
 use crate::harness::{Label, Mode, Record, Side, Suite};
 use crate::peers::{libsecp, ours};
-use crate::report::text::figure;
+use crate::text::figure;
 
 /// The folder that Cargo builds into.
 pub fn target_folder() -> Result<PathBuf> {
@@ -79,7 +79,7 @@ impl Binary {
         match (&suite.settings.binary, suite.settings.mode) {
             (None, Mode::Full) => {
                 cargo_build(
-                    &crate::workspace().join("Cargo.toml"),
+                    &crate::files::workspace().join("Cargo.toml"),
                     "koblitz-cli",
                     &target_folder()?,
                 )?;
@@ -99,7 +99,7 @@ impl Binary {
             "scan_priv_key": const_hex::encode(wallet.scan),
             "spend_pub_key": const_hex::encode(libsecp::serialize(&wallet.spend)),
         });
-        crate::write(&binary.path("wallet.json"), json.to_string())?;
+        crate::files::write(&binary.path("wallet.json"), json.to_string())?;
         Ok(Some(binary))
     }
 

@@ -11,10 +11,11 @@ use koblitz_chain::{Batch, Hash256, Index, IndexWriter, Job, Source, SourceOptio
 use tempfile::TempDir;
 
 use crate::data::block::{self, Block, Transaction};
+use crate::data::tweaks;
 use crate::harness::Timing::Variable;
 use crate::harness::{Group, Label, Race, Side, Suite, os};
-use crate::peers::{ours, secp, tweaks};
-use crate::report::text::figure;
+use crate::peers::{ours, secp};
+use crate::text::figure;
 
 pub const GROUP: Group =
     Group { name: "blocks", about: "tweaks and indexing for block 866342 (needs test data)", rows };

@@ -13,7 +13,7 @@ use crate::data::workload::{self, Workload};
 use crate::harness::Timing::Constant;
 use crate::harness::{Group, Label, Race, Suite, os};
 use crate::peers::ours;
-use crate::report::text::counted;
+use crate::text::counted;
 
 pub const GROUP: Group = Group {
     name: "cli",

@@ -17,7 +17,7 @@ use crate::harness::Timing::{Constant, Variable};
 use crate::harness::process::{self, Task};
 use crate::harness::{Group, Label, Mode, Race, Record, Side, Suite};
 use crate::peers::ours;
-use crate::report::text::{counted, figure};
+use crate::text::{counted, figure};
 
 pub const GROUP: Group = Group {
     name: "coins",

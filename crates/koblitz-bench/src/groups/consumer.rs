@@ -7,10 +7,10 @@ use super::outside::Consumer;
 use super::scan::call_rows;
 use crate::data::crowd::Crowd;
 use crate::data::workload::{self, Workload};
+use crate::files::workspace;
 use crate::harness::Timing::Constant;
 use crate::harness::{Group, Label, Mode, Race, Suite, os};
 use crate::peers::ours;
-use crate::workspace;
 
 pub const GROUP: Group = Group {
     name: "consumer",

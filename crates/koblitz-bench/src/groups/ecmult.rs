@@ -17,7 +17,7 @@ use crate::peers::private::{self, Scratch, Term};
 use crate::peers::{
     self, crrl_point, crrl_scalar, k256_bytes, k256_point, k256_scalar, ours, secp,
 };
-use crate::report::text::counted;
+use crate::text::counted;
 
 pub const GROUP: Group =
     Group { name: "ecmult", about: "k·G, k·P, x-only, a·P + b·G, multi-scalar and ECDH", rows };

@@ -10,7 +10,7 @@ use crate::data::folder;
 use crate::harness::Timing::Variable;
 use crate::harness::{Group, Label, Race, Side, Suite};
 use crate::peers::ours;
-use crate::report::text::counted;
+use crate::text::counted;
 
 pub const GROUP: Group = Group {
     name: "folder",

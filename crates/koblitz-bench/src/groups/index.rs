@@ -14,7 +14,7 @@ use crate::data::workload::{self, Columns, Workload};
 use crate::harness::Timing::Constant;
 use crate::harness::{Group, Label, Race, Side, Suite, os};
 use crate::peers::ours;
-use crate::report::text::{counted, figure};
+use crate::text::{counted, figure};
 
 pub const GROUP: Group = Group {
     name: "index",

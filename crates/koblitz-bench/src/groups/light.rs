@@ -19,7 +19,7 @@ use crate::harness::grpc::{Grpc, SCAN_DATA, range};
 use crate::harness::serve::Server;
 use crate::harness::{Group, Label, Measured, Mode, Race, Record, Samples, Suite, os};
 use crate::peers::{libsecp, ours};
-use crate::report::text::figure;
+use crate::text::figure;
 
 pub const GROUP: Group = Group {
     name: "light",

@@ -19,7 +19,7 @@ use crate::harness::Timing::Constant;
 use crate::harness::serve::Server;
 use crate::harness::{Group, Measured, Mode, Record, Samples, Suite, os};
 use crate::peers::ours;
-use crate::report::text::figure;
+use crate::text::figure;
 
 pub const GROUP: Group = Group {
     name: "mempool",
@@ -97,7 +97,7 @@ fn rows(suite: &mut Suite) -> Result<()> {
     let transactions = transactions.collect::<Result<Vec<_>>>()?;
     let (node, bytes) = node(&transactions);
     let cookie = binary.path("cookie");
-    crate::write(&cookie, "user:password")?;
+    crate::files::write(&cookie, "user:password")?;
     let options = [format!("--node={}", node.url()), format!("--cookie={}", cookie.display())];
 
     suite.table("The server's processor time");

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 
 use super::binary::{cargo_build_with, target_folder};
 use crate::data::crowd::Crowd;
+use crate::files::{workspace, write};
 use crate::harness::process::{Running, spawn};
 use crate::harness::{Label, Side};
 use crate::peers::libsecp;
-use crate::{workspace, write};
 
 /// A build of the example, with Cargo's default release profile and none of our settings.
 pub struct Consumer(PathBuf);

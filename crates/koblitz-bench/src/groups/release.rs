@@ -10,11 +10,11 @@ use super::binary::target_folder;
 use super::outside::Consumer;
 use crate::data::crowd::{Crowd, SIZES};
 use crate::data::workload::{self, Workload};
+use crate::files::workspace;
 use crate::harness::Timing::Constant;
 use crate::harness::{Group, Label, Mode, Race, Suite, os, process};
 use crate::peers::ours;
-use crate::report::text::counted;
-use crate::workspace;
+use crate::text::counted;
 
 pub const GROUP: Group = Group {
     name: "release",

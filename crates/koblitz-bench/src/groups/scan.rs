@@ -14,7 +14,7 @@ use crate::harness::Timing::{Constant, Variable};
 use crate::harness::{Group, Label, Race, Side, Suite, os};
 use crate::peers::scan::{SHARED_SECRET, hash_input, prefix};
 use crate::peers::{self, libsecp, ours, secp};
-use crate::report::text::{count, counted};
+use crate::text::{count, counted};
 
 pub const GROUP: Group = Group {
     name: "scan",

@@ -21,7 +21,7 @@ use crate::harness::process;
 use crate::harness::serve::{Client, Keys, Server};
 use crate::harness::{Group, Label, Measured, Mode, Record, Samples, Suite, os};
 use crate::peers::ours;
-use crate::report::text::figure;
+use crate::text::figure;
 
 pub const GROUP: Group = Group {
     name: "server",
@@ -238,7 +238,7 @@ fn import(program: &Path, index: &Path, block: &Batch) -> Result<()> {
         writeln!(csv, "{height},{},{tweak},{keys}", row.txid())?;
     }
     let file = index.with_extension("csv");
-    crate::write(&file, csv)?;
+    crate::files::write(&file, csv)?;
     let mut command = Command::new(program);
     command.args(["index", &format!("--from={height}"), "--into"]).args([index, &file]);
     process::stdout(command.output()?).map(drop)

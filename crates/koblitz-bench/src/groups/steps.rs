@@ -13,7 +13,7 @@ use crate::harness::Timing::{Constant, Variable};
 use crate::harness::{Group, Measured, Record, Samples, Side, Suite, Timing};
 use crate::peers::scan::{SHARED_SECRET, hash_input, prefix};
 use crate::peers::{libsecp, ours, secp};
-use crate::report::text::time;
+use crate::text::time;
 
 pub const GROUP: Group =
     Group { name: "steps", about: "the steps of a scanned row, and their sum", rows };

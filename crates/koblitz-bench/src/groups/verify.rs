@@ -16,7 +16,7 @@ use crate::data::{scalar, secret};
 use crate::harness::Timing::Variable;
 use crate::harness::{Group, Race, Side, Suite};
 use crate::peers::{libsecp, ours, secp};
-use crate::report::text::count;
+use crate::text::count;
 
 pub const GROUP: Group =
     Group { name: "verify", about: "one verdict for a batch, commitments and a real block", rows };
@@ -222,7 +222,7 @@ fn rows(suite: &mut Suite) -> Result<()> {
 
     suite.table("One valid item; all keys are distinct");
     suite.race(&name("Schnorr, one verdict", size), || {
-        Ok(all_signatures(size).goals(ALL_GOALS).chart("Batch Schnorr verification, one verdict"))
+        Ok(all_signatures(size).goals(ALL_GOALS).chart("Schnorr batch with one verdict"))
     })?;
     for size in [size / 4, size / 32] {
         suite.race(&name("Schnorr, one verdict", size), || Ok(all_signatures(size)))?;

@@ -14,7 +14,7 @@ use crate::harness::Timing::{Constant, Variable};
 use crate::harness::{Group, Label, Race, Record, Suite};
 use crate::peers::scan::{self, label_point};
 use crate::peers::{libsecp, ours, secp};
-use crate::report::text::{count, counted};
+use crate::text::{count, counted};
 
 pub const GROUP: Group = Group {
     name: "wallets",

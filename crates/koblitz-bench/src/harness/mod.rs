@@ -9,12 +9,14 @@ mod profile;
 mod race;
 mod record;
 pub mod serve;
+mod settings;
 mod side;
 mod suite;
 mod timing;
 
 pub use race::Race;
-pub use record::{Measured, Outcome, Peer, Record};
+pub use record::{LIBSECP, Measured, Outcome, Peer, Record};
+pub use settings::{Mode, Settings};
 pub use side::{Label, Side, Timing};
-pub use suite::{Filters, Group, Mode, Settings, Suite};
+pub use suite::{Filters, Group, Suite};
 pub use timing::{Samples, interleave};

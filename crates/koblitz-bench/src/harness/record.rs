@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Label, Samples};
-use crate::peers::LIBSECP;
+
+/// The name of the headline baseline.
+pub const LIBSECP: &str = "libsecp256k1";
 
 /// One side's figures.
 #[derive(Clone, Debug, Serialize, Deserialize)]

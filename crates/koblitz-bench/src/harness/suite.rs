@@ -1,13 +1,11 @@
 //! Runs the rows that the filters choose, and gathers their outcomes.
 
 use std::io::{IsTerminal, stderr};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use koblitz::Backend;
 
-use super::{Measured, Outcome, Race, Record, Side, interleave, profile, side};
-use crate::groups;
+use super::{Measured, Mode, Outcome, Race, Record, Settings, Side, interleave, profile, side};
 
 /// Rows that belong together, and one section of each CPU's page in `docs/benchmarks`.
 pub struct Group {
@@ -17,43 +15,30 @@ pub struct Group {
     pub rows: fn(&mut Suite) -> Result<()>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Full,
-    /// One pass over small inputs.
-    Quick,
-    /// A flame graph of one row.
-    Profile,
-}
-
-#[derive(Clone)]
-pub struct Settings {
-    pub mode: Mode,
-    pub binary: Option<PathBuf>,
-    pub rows: Option<usize>,
-    pub plant_error: bool,
-}
-
 /// A group's name chooses that group. Any other filter is looked for in `group/row`, in any case.
-pub struct Filters(Vec<String>);
-
-fn is_group(filter: &str) -> bool {
-    groups::ALL.iter().any(|group| group.name.eq_ignore_ascii_case(filter))
+#[derive(Clone)]
+pub struct Filters {
+    groups: Vec<String>,
+    parts: Vec<String>,
 }
 
 impl Filters {
-    fn new(filters: &[String]) -> Self {
-        Self(filters.iter().map(|filter| filter.to_lowercase()).collect())
+    pub fn new(filters: &[String], all: &[Group]) -> Self {
+        let is_group = |filter: &String| all.iter().any(|group| group.name == filter);
+        let (groups, parts) =
+            filters.iter().map(|filter| filter.to_lowercase()).partition(is_group);
+        Self { groups, parts }
     }
 
-    pub fn are_groups(filters: &[String]) -> bool {
-        filters.iter().all(|filter| is_group(filter))
+    pub fn are_groups(&self) -> bool {
+        self.parts.is_empty()
     }
 
     fn admit(&self, group: &str, row: &str) -> bool {
         let path = format!("{group}/{row}").to_lowercase();
-        let admits = |f: &String| if is_group(f) { f == group } else { path.contains(f) };
-        self.0.is_empty() || self.0.iter().any(admits)
+        (self.groups.is_empty() && self.parts.is_empty())
+            || self.groups.iter().any(|name| name == group)
+            || self.parts.iter().any(|part| path.contains(part))
     }
 }
 
@@ -71,8 +56,7 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn new(settings: Settings, filters: &[String]) -> Self {
-        let filters = Filters::new(filters);
+    pub fn new(settings: Settings, filters: Filters) -> Self {
         Self { settings, filters, group: "", table: "", outcomes: vec![], flame_graph: None }
     }
 
@@ -187,7 +171,7 @@ mod tests {
 
     #[test]
     fn a_groups_name_chooses_only_that_group() {
-        let filters = Filters::new(&["scan".into(), "BATCH/ecdsa".into()]);
+        let filters = Filters::new(&["scan".into(), "BATCH/ecdsa".into()], crate::groups::ALL);
         assert!(filters.admit("scan", "10 labels") && filters.admit("batch", "ECDSA verify"));
         assert!(!filters.admit("index", "scan of 1,000 rows") && !filters.admit("ops", "ECDSA"));
     }

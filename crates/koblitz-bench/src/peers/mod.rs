@@ -3,15 +3,11 @@
 pub mod libsecp;
 pub mod private;
 pub mod scan;
-pub mod tweaks;
 
 use k256::elliptic_curve::PrimeField;
 use k256::elliptic_curve::group::GroupEncoding;
 
-use crate::harness::{Label, Timing};
-
-/// The name of the headline baseline.
-pub const LIBSECP: &str = "libsecp256k1";
+use crate::harness::{LIBSECP, Label, Timing};
 
 pub fn ours(timing: Timing) -> Label {
     Label::new("koblitz", timing)

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 
 use super::results;
 use super::svg::{self, GREY, bar, text};
-use super::text::{ratio, time};
+use crate::harness::LIBSECP;
 use crate::harness::{Record, Timing};
-use crate::peers::LIBSECP;
+use crate::text::{ratio, time};
 
 const LEFT: f64 = 320.0;
 /// Leaves room for the figures after the longest bar.

@@ -4,8 +4,8 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 
-use super::text::ratio;
 use crate::harness::Record;
+use crate::text::ratio;
 
 /// Code placement alone moves a ratio by this much between builds.
 const LEAST_NOISE: f64 = 0.05;

@@ -2,8 +2,8 @@
 
 use super::results::Cpu;
 use super::svg::{self, GREY, bar, text};
-use super::text::{count, ratio};
 use crate::data::crowd::SIZES;
+use crate::text::{count, ratio};
 
 const LEFT: f64 = 90.0;
 const RIGHT: f64 = 800.0;

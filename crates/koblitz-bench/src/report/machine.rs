@@ -32,7 +32,7 @@ fn cpu() -> Option<String> {
 
 /// The checkout's commit, with a mark if its code has changed since.
 fn commit() -> Option<String> {
-    let root = crate::workspace().to_str()?;
+    let root = crate::files::workspace().to_str()?;
     let commit = output_of("git", &["-C", root, "rev-parse", "--short=7", "HEAD"])?;
     let changes = output_of("git", &["-C", root, "status", "--short", "crates", "Cargo.lock"])?;
     Some(if changes.is_empty() { commit } else { commit + " with changes" })
@@ -59,7 +59,7 @@ impl Machine {
 impl fmt::Display for Machine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let features: Vec<_> = Backend::cpu_features().filter(|f| f.1).map(|f| f.0).collect();
-        let cores = super::text::counted(os::cores(), "logical core");
+        let cores = crate::text::counted(os::cores(), "logical core");
         write!(f, "{} ({cores}; {}), {}. ", self.model, features.join(" "), self.system)?;
         write!(f, "Built by {}. Peers: {}.", env!("BENCH_BUILD"), env!("BENCH_PEERS"))?;
         if self.is_quick || cfg!(debug_assertions) {

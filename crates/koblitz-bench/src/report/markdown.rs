@@ -1,8 +1,8 @@
 //! Results as Markdown: a line for each row, and a column for each peer.
 
 use super::table;
-use super::text::{figure, ratio, time};
 use crate::harness::{Peer, Record};
+use crate::text::{figure, ratio, time};
 
 pub fn line(cells: &[String]) -> String {
     format!("| {} |\n", cells.join(" | "))

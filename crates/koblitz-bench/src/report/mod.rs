@@ -9,7 +9,6 @@ pub mod pages;
 pub mod results;
 mod svg;
 pub mod table;
-pub mod text;
 
 use std::path::Path;
 

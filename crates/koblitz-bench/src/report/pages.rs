@@ -7,17 +7,19 @@ use koblitz::Backend;
 
 use super::markdown::{self, line};
 use super::results::{self, Cpu, Rated, file_stem};
-use super::text::ratio;
 use super::{chart, cost_chart};
-use crate::{groups, workspace, write};
+use crate::files::{workspace, write};
+use crate::groups;
+use crate::text::ratio;
 
 /// The rows of the summary table, by their names in the chart.
-const HEADLINES: [&str; 7] = [
+const HEADLINES: [&str; 8] = [
     "Silent-payments scan",
     "Scan for each of 32 wallets",
     "Scan for each of 1,000 wallets",
     "Batch ECDSA verification",
     "Batch Schnorr verification",
+    "Schnorr batch with one verdict",
     "ECDSA verification",
     "ECDSA signing",
 ];

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{json, read_records};
+use crate::files::{workspace, write};
+use crate::groups;
+use crate::harness::LIBSECP;
 use crate::harness::Record;
-use crate::peers::LIBSECP;
-use crate::{groups, workspace, write};
 
 fn folder() -> PathBuf {
     workspace().join("docs/benchmarks/results")
@@ -65,7 +66,7 @@ impl Cpu {
 
     /// The scan for this many wallets. For one, that is the standard workload.
     pub fn scan(&self, wallets: usize) -> Option<Rated<'_>> {
-        let name = super::text::counted(wallets, "wallet");
+        let name = crate::text::counted(wallets, "wallet");
         match wallets {
             1 => self.headline("Silent-payments scan"),
             _ => self.best(|record| record.group == "wallets" && record.name == name),

@@ -1,7 +1,7 @@
 //! Results for a terminal: a line for each side.
 
-use super::text::{figure, ratio};
 use crate::harness::{Measured, Outcome, Peer};
+use crate::text::{figure, ratio};
 
 pub const LEGEND: &str = "Times are ns an operation. ct is constant time and vt is variable time. \
     The ratios are the peer's time over koblitz's: of medians, then of minima.";

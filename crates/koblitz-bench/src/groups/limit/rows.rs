@@ -10,7 +10,7 @@ use crate::data::workload::{self, Workload};
 use crate::groups::scan::call_rows;
 use crate::harness::Timing::Constant;
 use crate::harness::{Label, Race, Record, Side, Suite};
-use crate::report::text::{figure, time};
+use crate::text::{figure, time};
 
 const TURNS: u64 = 10_000;
 

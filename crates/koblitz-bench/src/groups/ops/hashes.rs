@@ -10,7 +10,7 @@ use crate::data::secret;
 use crate::harness::Timing::Constant;
 use crate::harness::{Label, Race, Suite};
 use crate::peers::{libsecp, ours, secp};
-use crate::report::text::counted;
+use crate::text::counted;
 
 const TAG: &[u8] = b"BIP0340/challenge";
 const NOT_EXPORTED: &str = "libsecp256k1 does not export it";

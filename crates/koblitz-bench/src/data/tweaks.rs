@@ -3,8 +3,8 @@
 use ripemd::Ripemd160;
 use sha2::{Digest, Sha256};
 
-use super::libsecp::{self, PublicKey};
-use crate::data::block::{Input, Transaction};
+use super::block::{Input, Transaction};
+use crate::peers::libsecp::{self, PublicKey};
 
 /// The x of BIP-341's point H, for which nobody knows the secret.
 const UNSPENDABLE: &str = "50929b74c1a04954b78b4b6035e97a5e078a5a0f28ec96d547bfee9ace803ac0";
