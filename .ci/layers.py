@@ -24,17 +24,6 @@ USE = re.compile(r"^ *(pub\S* )?use ([^;]+);", re.MULTILINE)
 INNERMOST_BRACES = re.compile(r"([\w:]*)\{([^{}]*)\}")
 PATH = re.compile(r"(?<![\w:])\w+(?:::\w+)+")
 
-# Imports against the layers that the core keeps, as (importer, imported).
-EXCEPTIONS: set[tuple[Name, Name]] = {
-    # The assembly falls back on the plain products from within its cold path.
-    (("backend", "adx"), ("backend", "portable")),
-    # One table of round constants serves both forms of SHA-256.
-    (("backend", "sha256_lanes"), ("hash", "constant")),
-    # `Point`'s methods offer the sums that are built on it.
-    (("arith", "point"), ("arith", "multi")),
-    (("arith", "point"), ("arith", "batch", "buckets")),
-}
-
 
 def read(folder: Path, name: Name = ()) -> Iterator[tuple[Name, str]]:
     """Each module with its code, less comments and tests."""
@@ -101,8 +90,6 @@ class Crate:
         graphs: dict[Name, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for module in self.code:
             for imported in set(self.imports(module)) - {module}:
-                if (module, imported) in EXCEPTIONS:
-                    continue
                 ours, theirs = (*module, "mod.rs"), (*imported, "mod.rs")
                 depth = next(n for n, part in enumerate(ours) if part != theirs[n])
                 graphs[module[:depth]][ours[depth]].add(theirs[depth])

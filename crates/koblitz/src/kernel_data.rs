@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 
 use crate::arith::{Fe, Recoded, curve, digits, eisenstein, generator, ladder, scalar, windows};
 use crate::backend::limbs::{self, U256};
-use crate::backend::portable;
+use crate::backend::{lanes, portable};
 use crate::hash::{ROUND_CONSTANTS, midstate};
 use crate::silent_payments::ScanKeys;
 use crate::{Keypair, PublicKey, Scalar, SecretKey};
@@ -17,7 +17,7 @@ pub const DIGIT_WORDS: usize = eisenstein::DIGITS.div_ceil(4);
 /// Single numbers, by their names in the kernels.
 pub fn values() -> [(&'static str, usize); 7] {
     [
-        ("FOLD", portable::FOLD as u32 as usize),
+        ("FOLD", lanes::FOLD as u32 as usize),
         ("DIGIT_COUNT", eisenstein::DIGITS),
         ("ENTRY_COUNT", eisenstein::ENTRIES.len()),
         ("SECRET_BITS", windows::SECRET_BITS),

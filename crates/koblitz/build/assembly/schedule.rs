@@ -21,9 +21,11 @@ pub fn order(kernel: &Recording, machine: &Machine) -> Vec<Value> {
     kernel.wanted_order.iter().for_each(|&value| ready_at[value] = usize::MAX);
     let mut waiting = VecDeque::from(kernel.wanted_order.clone());
     let mut order = Vec::new();
-    let (mut cycle, mut idle) = (0, 0);
+    let mut cycle = 0;
+    let mut idle = 0;
     while !waiting.is_empty() {
-        let (mut multiplies, mut others) = (1, machine.others);
+        let mut multiplies = 1;
+        let mut others = machine.others;
         // `interleave` can put an instruction ahead of its operand, so an idle window grows.
         let window = machine.window + if idle > machine.multiply_latency { idle } else { 0 };
         idle += 1;

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "alloc")]
 pub(crate) mod batch;
+mod combinations;
 pub(crate) mod curve;
 pub(crate) mod digits;
 pub(crate) mod eisenstein;

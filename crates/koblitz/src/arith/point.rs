@@ -12,7 +12,7 @@ use super::field::to_choice;
 use super::generator::{self, OddDigits, PUBLIC_WINDOWS};
 use super::inverse::share_inversion;
 use super::ladder::Multiples;
-use super::{Fe, Scalar, multi};
+use super::{Fe, Scalar};
 use crate::backend::element::Tight;
 use crate::backend::portable::Portable;
 use crate::backend::prefetch;
@@ -138,36 +138,6 @@ impl Point {
         Self::INFINITY.add_generator_terms_vartime(&prefetched(k))
     }
 
-    /// k·self for a public k and a public point.
-    #[must_use]
-    pub fn mul_vartime(&self, k: &Scalar) -> Self {
-        multi::mul_vartime(self, k)
-    }
-
-    /// a·self + b·G, for public values only.
-    #[must_use]
-    pub fn mul_add_generator_vartime(&self, a: &Scalar, b: &Scalar) -> Self {
-        let digits = prefetched(b);
-        self.mul_vartime(a).add_generator_terms_vartime(&digits)
-    }
-
-    /// The sum of each scalar times its point, for public values only.
-    ///
-    /// With the `alloc` feature, 20 terms or more are copied to the heap and summed on the best back
-    /// end. Otherwise it allocates nothing, and goes through the terms several times.
-    pub fn multi_mul_vartime<I>(terms: I) -> Self
-    where
-        I: IntoIterator<Item = (Scalar, Self), IntoIter: Clone>,
-    {
-        let terms = terms.into_iter();
-        #[cfg(feature = "alloc")]
-        if terms.clone().nth(super::batch::LANES_FROM - 1).is_some() {
-            let terms: alloc::vec::Vec<_> = terms.collect();
-            return super::batch::multi_mul_vartime(crate::Backend::best(), &terms);
-        }
-        multi::sum_on_stack(terms)
-    }
-
     /// self + other, for public points only.
     #[must_use]
     pub fn add_vartime(&self, other: &Self) -> Self {
@@ -182,7 +152,7 @@ impl Point {
         }
     }
 
-    fn add_generator_terms_vartime(mut self, digits: &OddDigits) -> Self {
+    pub(super) fn add_generator_terms_vartime(mut self, digits: &OddDigits) -> Self {
         for window in 0..PUBLIC_WINDOWS {
             self.0.add_affine::<true>(&generator::term_vartime(&digits.0, window));
         }
@@ -235,7 +205,7 @@ impl Point {
 }
 
 /// Starts loading the table entries, which are rarely in the nearest caches.
-fn prefetched(k: &Scalar) -> OddDigits {
+pub(super) fn prefetched(k: &Scalar) -> OddDigits {
     let digits = OddDigits::new(k);
     (0..PUBLIC_WINDOWS).for_each(|window| prefetch(digits.entry_vartime(window)));
     digits

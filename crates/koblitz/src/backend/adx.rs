@@ -5,8 +5,8 @@
 use core::arch::asm;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::lanes::FOLD;
 use super::limbs::{U256, opaque};
-use super::portable::{FOLD, product_plain, self_product_plain};
 
 cpufeatures::new!(has_adx, "adx", "bmi2");
 
@@ -20,19 +20,20 @@ static CONFIRMED: AtomicBool = AtomicBool::new(false);
 #[derive(Clone, Copy)]
 struct Adx(());
 
+/// `plain` computes the same on any CPU.
 #[inline(always)]
-pub fn product(a: &U256, b: &U256) -> U256 {
+pub fn product(a: &U256, b: &U256, plain: impl FnOnce() -> U256) -> U256 {
     match Adx::confirmed() {
         Some(cpu) => cpu.product(a, b),
-        None => without_adx(|| product_plain(a, b)),
+        None => without_adx(plain),
     }
 }
 
 #[inline(always)]
-pub fn self_product(a: &U256) -> U256 {
+pub fn self_product(a: &U256, plain: impl FnOnce() -> U256) -> U256 {
     match Adx::confirmed() {
         Some(cpu) => cpu.self_product(a),
-        None => without_adx(|| self_product_plain(a)),
+        None => without_adx(plain),
     }
 }
 

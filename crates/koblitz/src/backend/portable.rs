@@ -1,10 +1,8 @@
 //! One lane of four 64-bit limbs. Any 256-bit value is valid, so tight and loose are the same.
 
-use super::lanes::{Field, MAX_LANES, Magnitude, Word};
+use super::lanes::{FOLD, Field, MAX_LANES, Magnitude, Word};
 use super::limbs::{self, U256};
 
-/// 2^256 - p.
-pub const FOLD: u64 = 0x1_0000_03d1;
 pub const P: U256 = [FOLD.wrapping_neg(), !0, !0, !0];
 
 #[derive(Clone, Copy)]
@@ -80,7 +78,7 @@ impl Field for Portable {
     #[inline(always)]
     fn product<const TIGHT: bool>(a: &U256, b: &U256) -> U256 {
         #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm)))]
-        return super::adx::product(a, b);
+        return super::adx::product(a, b, || product_plain(a, b));
         #[cfg(not(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm))))]
         product_plain(a, b)
     }
@@ -88,7 +86,7 @@ impl Field for Portable {
     #[inline(always)]
     fn self_product<const TIGHT: bool>(a: &U256) -> U256 {
         #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm)))]
-        return super::adx::self_product(a);
+        return super::adx::self_product(a, || self_product_plain(a));
         #[cfg(not(all(target_arch = "x86_64", target_pointer_width = "64", not(koblitz_no_asm))))]
         self_product_plain(a)
     }

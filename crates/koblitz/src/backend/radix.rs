@@ -1,7 +1,6 @@
 //! Conversion between four 64-bit words and `N` limbs of `bits` bits, for the vector back ends.
 
-use super::lanes::Word;
-use super::portable::FOLD;
+use super::lanes::{FOLD, Word};
 
 #[inline(always)]
 pub fn unpack<W: Word, const N: usize>(words: [W; 4], bits: u32) -> [W; N] {

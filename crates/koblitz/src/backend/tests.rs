@@ -11,9 +11,9 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::element::Tight;
 use super::kernel::{Kernel, words};
-use super::lanes::{Field, MAX_MAGNITUDE, PLACES, Word};
+use super::lanes::{FOLD, Field, MAX_MAGNITUDE, PLACES, Word};
 use super::limbs::{self, U256};
-use super::portable::{self, FOLD, P, Portable};
+use super::portable::{self, P, Portable};
 use super::{Backend, BackendError, LaneWork};
 
 mod shared {

@@ -12,12 +12,16 @@
 
 mod constant;
 mod drbg;
+#[cfg(feature = "alloc")]
+pub(crate) mod lanes;
 mod stream;
 
 use hmac::{Hmac, KeyInit, Mac};
 use ripemd::{Digest, Ripemd160};
 
-pub(crate) use constant::{ROUND_CONSTANTS, midstate};
+#[cfg(feature = "kernel-data")]
+pub(crate) use constant::ROUND_CONSTANTS;
+pub(crate) use constant::midstate;
 pub(crate) use drbg::Drbg;
 pub use stream::Sha256;
 

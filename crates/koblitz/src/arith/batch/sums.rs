@@ -148,7 +148,8 @@ impl<F: Field> PublicSums<F> {
             },
         );
         for (i, (sum, term)) in self.sums.iter_mut().zip(&self.terms).enumerate() {
-            let (was_infinity, same_x) = (self.is_infinity[i], self.same_x[i]);
+            let was_infinity = self.is_infinity[i];
+            let same_x = self.same_x[i];
             if !was_infinity.or(same_x).any_vartime() {
                 *sum = sum.add_with_inverse(term, &inverses[i]);
                 continue;

@@ -5,8 +5,7 @@ use alloc::vec::Vec;
 use zeroize::Zeroizing;
 
 use crate::arith::Affine;
-use crate::backend::sha256_lanes;
-use crate::hash::{TaggedHash, midstate};
+use crate::hash::{self, TaggedHash, midstate};
 use crate::{Backend, Scalar, ct};
 
 const TAG: &[u8] = b"BIP0352/SharedSecret";
@@ -24,7 +23,7 @@ pub(crate) fn output_tweak(shared_secret: &[u8; 33], k: u32) -> Option<Scalar> {
 
 /// t_0 modulo n for each shared secret.
 pub(super) fn first_tweaks(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
-    let lanes_win = backend.hashes_in_lanes() && secrets.len() >= sha256_lanes::WIDTH / 2;
+    let lanes_win = backend.hashes_in_lanes() && secrets.len() >= hash::lanes::WIDTH / 2;
     if lanes_win { in_lanes(backend, secrets) } else { one_by_one(secrets) }
 }
 
@@ -43,9 +42,9 @@ fn in_lanes(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
     const MESSAGE_BITS: u32 = 8 * (64 + 33 + 4);
 
     let mut tweaks = Vec::with_capacity(secrets.len());
-    let mut block = Zeroizing::new([[0; sha256_lanes::WIDTH]; 16]);
+    let mut block = Zeroizing::new([[0; hash::lanes::WIDTH]; 16]);
     (block[9], block[15]) = ([0x80 << 16; _], [MESSAGE_BITS; _]);
-    for secrets in secrets.chunks(sha256_lanes::WIDTH) {
+    for secrets in secrets.chunks(hash::lanes::WIDTH) {
         for (lane, secret) in secrets.iter().enumerate() {
             // The parity byte comes first, so x sits one byte off the word boundaries.
             let mut previous = 2 | secret.y.to_limbs()[0] & 1;
@@ -58,7 +57,7 @@ fn in_lanes(backend: Backend, secrets: &[Affine]) -> Vec<Scalar> {
             block[8][lane] = (previous as u32) << 24;
         }
         // Public: as in `hash`.
-        let words = ct::declassify(sha256_lanes::compress(backend, &STATE, &block));
+        let words = ct::declassify(hash::lanes::compress(backend, &STATE, &block));
         tweaks.extend((0..secrets.len()).map(|lane| {
             let limb = |i: usize| {
                 u64::from(words[6 - 2 * i][lane]) << 32 | u64::from(words[7 - 2 * i][lane])

@@ -2,9 +2,9 @@
 //!
 //! Each step is a loop over plain arrays, which the compiler turns into the back end's vectors.
 
-use super::lanes::Field;
-use super::{Backend, LaneWork};
-use crate::hash::ROUND_CONSTANTS;
+use super::constant::ROUND_CONSTANTS;
+use crate::backend::lanes::Field;
+use crate::backend::{Backend, LaneWork};
 
 pub const WIDTH: usize = 16;
 
@@ -28,7 +28,8 @@ impl LaneWork for Compress<'_> {
             // Keeps the compiler from vectorising across rounds, with gathers.
             core::hint::black_box(&mut w);
             for lane in 0..WIDTH {
-                let (x, y): (u32, u32) = (w[i - 15][lane], w[i - 2][lane]);
+                let x: u32 = w[i - 15][lane];
+                let y: u32 = w[i - 2][lane];
                 w[i][lane] = (x.rotate_right(7) ^ x.rotate_right(18) ^ x >> 3)
                     .wrapping_add(y.rotate_right(17) ^ y.rotate_right(19) ^ y >> 10)
                     .wrapping_add(w[i - 16][lane])
