@@ -62,8 +62,10 @@ fn it_serves_through_a_restart_of_the_node() {
     let mut state = node.state();
     (state.tip, state.mempool, state.is_down) = (107, later, false);
     drop(state);
-    let expected = [paid("main", 107..=107), unconfirmed(paid("main", 111..=111))].concat();
-    assert_eq!(client.live(&subscription, 4), expected);
+    // The block and the mempool are scanned side by side, so either may be announced first.
+    let mut news = client.live(&subscription, 4);
+    news.sort_by_key(|entry| entry["height"].as_u64());
+    assert_eq!(news, [unconfirmed(paid("main", 111..=111)), paid("main", 107..=107)].concat());
 }
 
 #[test]
