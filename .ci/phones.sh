@@ -64,7 +64,7 @@ stage_simd128() {
     CC_wasm32_unknown_unknown=clang-19 AR_wasm32_unknown_unknown=llvm-ar-19 \
         CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER="node $ROOT/.ci/wasm/test.mjs" \
         CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS="-Ctarget-feature=+simd128 -Clink-arg=-zstack-size=8388608" \
-        msrv_cargo test -p koblitz --target "$WASM" --lib
+        msrv_cargo test -p koblitz --target "$WASM" --lib --test engine
 }
 
 stage_js() {

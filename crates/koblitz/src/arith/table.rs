@@ -122,6 +122,7 @@ impl<F: Field> Kernel<F> for ScanTable {
 
     #[inline(always)]
     fn formula(term: &mut Xy<F>, (): &mut (), table: &Table<F>, digit: &Digit<F::Word>) {
+        const { assert!(size_of::<F::Stored>().is_multiple_of(F::SCAN_WIDTH * size_of::<F::Word>())) };
         let index = digit.index();
         let mut found = Entry::<F>::blank();
         for part in 0..found.0[0].as_ref().len() / F::SCAN_WIDTH {

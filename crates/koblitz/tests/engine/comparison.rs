@@ -62,6 +62,10 @@ impl Random {
 
 /// Calls `batch` with the most cases that it may make, until it has made them all.
 fn run(kind: &str, batch: fn(&mut Random, usize, &[Backend]) -> usize) {
+    // WebAssembly has no environment, so there it is the compiler's that counts.
+    #[cfg(target_family = "wasm")]
+    let cases = option_env!("KOBLITZ_CASES").map_or(DEFAULT_CASES, |text| text.parse().unwrap());
+    #[cfg(not(target_family = "wasm"))]
     let cases = setting("KOBLITZ_CASES", DEFAULT_CASES);
     let seed = setting("KOBLITZ_SEED", 1);
     let mut random = Random(ChaCha8Rng::seed_from_u64(seed));

@@ -70,7 +70,9 @@ fn every_method_for_many_scalars_takes_every_kind_of_key() {
 #[test]
 fn the_sizes_of_the_taint_check_reach_every_method() {
     let sizes = include!("taint_sizes.in");
-    for lanes in [4, 8] {
+    // 256-bit vectors look up 32 wallets at a time.
+    assert!(sizes[3].0 > 32);
+    for lanes in [2, 4, 8] {
         assert_eq!(sizes.map(|(wallets, rows)| Method::best(lanes, rows, wallets)), Method::ALL);
     }
 }
