@@ -264,10 +264,10 @@ fn a_sum_that_could_overflow_is_caught_even_with_small_values() {
 }
 
 /// Shows the run-time checker each limb at its bound, and then one lane of it outside.
-#[cfg(debug_assertions)]
+#[cfg(all(debug_assertions, panic = "unwind"))]
 struct OversizedLimb;
 
-#[cfg(debug_assertions)]
+#[cfg(all(debug_assertions, panic = "unwind"))]
 impl LaneWork for OversizedLimb {
     type Output = ();
 
@@ -290,7 +290,7 @@ impl LaneWork for OversizedLimb {
 }
 
 #[test]
-#[cfg(debug_assertions)]
+#[cfg(all(debug_assertions, panic = "unwind"))]
 fn one_limb_past_its_bound_or_below_zero_is_caught() {
     let vectors = backends().into_iter().filter(|backend| backend.lanes() > 1);
     vectors.for_each(|backend| backend.run(OversizedLimb));

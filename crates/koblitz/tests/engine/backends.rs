@@ -9,6 +9,7 @@ pub fn backends() -> Vec<Backend> {
     // WebAssembly prints nothing, so this is how `.ci/wasm/test.mjs` knows that tests ran.
     #[cfg(target_feature = "simd128")]
     {
+        #[allow(unsafe_code)]
         #[link(wasm_import_module = "host")]
         unsafe extern "C" {
             safe fn count_simd128_test();
