@@ -6,12 +6,12 @@ import hashlib
 import json
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 REGTEST = HERE.parent / "examples" / "regtest"
+INDEX = HERE.parent / "crates/koblitz-chain/tests/fixtures/index-v2"
 MARKER = b"===="
 WIF = "L4rK1yDtCWekvXuE6oXD9jCYfFNV2cWRpVuPLBcCU2z8TrisoyY1"
 GENERATOR = bytes.fromhex(
@@ -48,24 +48,32 @@ def chain_seeds() -> Seeds:
         if "/block/" in path and spent and block[80] > 1:
             yield "transactions", block + MARKER + spent
             yield "transactions", block[80:] + MARKER + spent
-    yield from (("getblock", r["body"].encode()) for r in replies if "prevout" in r.get("body", ""))
+    for body in (r["body"] for r in replies if "prevout" in r.get("body", "")):
+        yield "getblock", body.encode()
+        block = json.loads(body)
+        for tx in block.get("result", block)["tx"][1:]:
+            scripts = [vin["prevout"]["scriptPubKey"]["hex"] for vin in tx["vin"]]
+            yield "mempool", MARKER.join(map(bytes.fromhex, [tx["hex"], *scripts]))
+    bodies = (b"\0A" + bytes(8), b"\1A" + bytes(8), b"\0R" + bytes(8), b"\xff" * 32 + b"C")
+    messages = [bytes([held, n, 0, 0, 0]) + bodies[n] for n, held in enumerate((1, 3, 2, 12))]
+    yield "sequence", MARKER.join(messages)
 
     header, *rows = (REGTEST / "tweaks.csv").read_bytes().splitlines(keepends=True)
     table = header + b"".join(rows[1:4])
     for separator in (b",", b";", b"\t"):
         yield "table", table.replace(b",", separator)
+    yield "table", table + rows[3]
+    yield "table", header + rows[1].rsplit(b",", 1)[0] + b"," + 16 * b"a" + b"\n" + rows[2]
     yield "table", table.decode().encode("utf-16")
     yield "table", subprocess.check_output(["zstd", "-c"], input=table)
 
 
-def parquet_seeds() -> Seeds:
-    with tempfile.TemporaryDirectory() as index:
-        command = ["cargo", "run", "--", "index", "--into", index, str(REGTEST / "blocks")]
-        subprocess.run(command, cwd=HERE.parent, check=True)
-        for path in Path(index).rglob("*.parquet"):
-            # Under another name the checksums are ignored, and mutations reach the decoders.
-            yield "parquet", path.read_bytes()
-            yield "parquet", path.read_bytes().replace(b"koblitz.crc32", b"unknown.crc32")
+def index_seeds() -> Seeds:
+    for path in INDEX.glob("rows/*"):
+        # Under another name the checksums are ignored, and mutations reach the decoders.
+        yield "parquet", path.read_bytes()
+        yield "parquet", path.read_bytes().replace(b"koblitz.crc32", b"unknown.crc32")
+    yield from (("index", bytes([file << 3 | 7, 0, 0, 40, 1])) for file in range(26))
 
 
 def key_seeds() -> Seeds:
@@ -86,7 +94,15 @@ def key_seeds() -> Seeds:
     ):
         yield "phrase", text.encode()
     yield "state", (HERE.parent / "crates/koblitz-wallet/tests/fixtures/state-v1.json").read_bytes()
-    for text in (wallet, f"# note\nsp({WIF},{compressed.hex()})?bh=5&ml=2\n"):
+    cases = HERE.parent / "crates/koblitz-cli/tests/cases"
+    exports = ("other-field-names.json", "signer-export.json", "two-descriptors.txt")
+    descriptor = f"sp({WIF},{compressed.hex()})?bh=5&ml=2"
+    for text in (
+        wallet,
+        f"# note\n{descriptor}\n",
+        f"[wallet]\ndescriptor = '{descriptor}'\nlabels = [\n 4, # note\n]\n",
+        *((cases / name).read_text() for name in exports),
+    ):
         yield from (("wallet", text.encode()), ("wallet", text.encode("utf-16")))
     for text in (
         "sp(@w,@h)?bh=850000&ml=2#qqqqqqqq",
@@ -113,6 +129,53 @@ def remote_seeds() -> Seeds:
     yield "remote", block + field(2, row + field(3, x + bytes(4)) + output)
 
 
+def server_seeds() -> Seeds:
+    def lines(*messages: object) -> bytes:
+        return "\n".join(map(json.dumps, messages)).encode()
+
+    def call(method: str, params: object) -> object:
+        return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+    wallet = json.loads((REGTEST / "wallet.json").read_text())
+    keys = {"scan_private_key": wallet["scan_priv_key"], "spend_public_key": wallet["spend_pub_key"]}
+    zeros = 64 * "0"
+    for request in (
+        call("server.version", ["", ["1.4", "1.6"]]),
+        call("blockchain.silentpayments.subscribe", [*keys.values(), 1767249000, [1, 2]]),
+        call("blockchain.silentpayments.subscribe", keys | {"start": "103-105"}),
+        call("blockchain.silentpayments.unsubscribe", keys),
+        call("blockchain.block.header", [5, 0]),
+        call("blockchain.transaction.get", [zeros, True]),
+        call("blockchain.transaction.broadcast", ["00"]),
+        call("blockchain.scripthash.subscribe", [zeros]),
+        call("blockchain.headers.subscribe", []),
+    ):
+        yield "electrum", lines(request, [request, call("server.features", [])])
+
+    tip = {"height": 109, "hex": 160 * "0"}
+    replies = [{"id": n, "result": {"protocol_max": "1.4", "hosts": {}}} for n in range(1, 5)]
+    for reply in (
+        replies,
+        {"id": 2, "error": {"code": -32600, "message": "too large"}},
+        {"id": None, "error": "no batches"},
+        {"method": "blockchain.headers.subscribe", "params": [tip]},
+        {"method": "blockchain.scripthash.subscribe", "params": [zeros, zeros]},
+    ):
+        yield "upstream", lines(reply)
+    yield "upstream", MARKER + lines(*({"result": result} for result in (["", "1.4"], None, tip)))
+
+    routes = ("block-hash", "tweaks", "tweak-index", "filter/new-utxos", "filter/spent", "utxos")
+    headers = 'Accept-Encoding: br, gzip;q=0.5\r\nIf-None-Match: W/"0"'
+    for path in ("info", "spent-index/107", *(f"{route}/105?dustLimit=1000" for route in routes)):
+        yield "http", f"GET /{path} HTTP/1.1\r\n{headers}".encode()
+    for method in range(7):
+        message = bytes([8, 103]) if method < 5 else bytes([8, 103, 16, 107, 24, 100, 32, 1])
+        yield "grpc", bytes([method, 0, 0, 0, 0, len(message)]) + message
+
+    settings = 'index = "i"\nlisten = ["[::1]:1"]\nnetwork = "signet"\n[limits]\nlabels = 1_0'
+    yield "settings", settings.encode()
+
+
 def main() -> int:
     targets = sorted(path.stem for path in (HERE / "fuzz_targets").glob("*.rs"))
     parser = argparse.ArgumentParser(description=__doc__)
@@ -120,8 +183,8 @@ def main() -> int:
     parser.add_argument("target", nargs="*", default=targets, help=", ".join(targets))
     args = parser.parse_args()
 
-    costly = parquet_seeds() if "parquet" in args.target else ()
-    for target, seed in (*chain_seeds(), *key_seeds(), *remote_seeds(), *costly):
+    seeds = (*chain_seeds(), *index_seeds(), *key_seeds(), *remote_seeds(), *server_seeds())
+    for target, seed in seeds:
         corpus = HERE / "corpus" / target
         corpus.mkdir(parents=True, exist_ok=True)
         (corpus / hashlib.sha256(seed).hexdigest()).write_bytes(seed)

@@ -1,11 +1,26 @@
-//! What the targets for chain data share.
+//! What the targets share.
+
+#[path = "../../crates/koblitz-chain/tests/support/mock_node.rs"]
+pub mod mock_node;
+#[path = "../../crates/koblitz-chain/tests/support/replay.rs"]
+pub mod replay;
+pub mod server;
 
 use std::fmt::Display;
 use std::fs;
 use std::io::Cursor;
+use std::sync::LazyLock;
 
 use koblitz::PublicKey;
-use koblitz_chain::{Hash256, Job, Result, Source, SourceOptions};
+use koblitz_chain::{Hash256, Job, Node, Result, Source, SourceOptions};
+
+use crate::mock_node::MockNode;
+
+/// The bundled chain.
+pub const REGTEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/regtest");
+/// An index of it up to height 109, in 26 files.
+pub const INDEX: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/koblitz-chain/tests/fixtures/index-v2");
 
 /// An error must say something, and must be safe to print on a terminal.
 pub fn check_error(error: impl Display) {
@@ -48,4 +63,40 @@ pub fn read_pair(block: &[u8], spent: &[u8]) {
 pub fn split(data: &[u8]) -> Option<(&[u8], &[u8])> {
     let at = data.windows(4).position(|window| window == b"====")?;
     Some((&data[..at], &data[at + 4..]))
+}
+
+/// As [`split`], at every marker.
+pub fn parts(mut data: &[u8]) -> Vec<&[u8]> {
+    let mut parts = vec![];
+    while let Some((part, rest)) = split(data) {
+        parts.push(part);
+        data = rest;
+    }
+    parts.push(data);
+    parts
+}
+
+/// Damages up to 32 files. Each five bytes of `edits` say where and how, up to eight times.
+pub fn damage(files: &mut [Vec<u8>], edits: &[u8]) {
+    for &[kind, high, middle, low, value] in edits.as_chunks().0.iter().take(8) {
+        let file = &mut files[usize::from(kind >> 3) % files.len()];
+        let at = u32::from_be_bytes([0, high, middle, low]) as usize % (file.len() + 1);
+        let span = at..file.len().min(at + 8 * usize::from(value));
+        match kind & 7 {
+            0 => file.truncate(at),
+            1 => file[at..].fill(0),
+            2 => file[span].fill(0),
+            3 => drop(file.drain(span)),
+            4 => file.extend_from_within(span),
+            _ => file[span].iter_mut().take(1).for_each(|byte| *byte ^= value),
+        }
+    }
+}
+
+/// The tests' stand-in for a node, at height 102, and a client of it. All inputs share them.
+pub fn node() -> (&'static MockNode, Node) {
+    static NODE: LazyLock<MockNode> = LazyLock::new(|| MockNode::start(102));
+    static CLIENT: LazyLock<Node> = LazyLock::new(|| NODE.client());
+    NODE.replay.settings().requests.clear();
+    (&NODE, CLIENT.clone())
 }

@@ -12,8 +12,11 @@ use std::thread;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+/// A file of the bundled chain. The packages that include this module lie at different depths.
 pub fn regtest(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/regtest").join(name)
+    let above = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    let folder = above.map(|folder| folder.join("examples/regtest")).find(|path| path.is_dir());
+    folder.unwrap().join(name)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
