@@ -137,7 +137,10 @@ def server_seeds() -> Seeds:
         return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
     wallet = json.loads((REGTEST / "wallet.json").read_text())
-    keys = {"scan_private_key": wallet["scan_priv_key"], "spend_public_key": wallet["spend_pub_key"]}
+    keys = {
+        "scan_private_key": wallet["scan_priv_key"],
+        "spend_public_key": wallet["spend_pub_key"],
+    }
     zeros = 64 * "0"
     for request in (
         call("server.version", ["", ["1.4", "1.6"]]),

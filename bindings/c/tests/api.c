@@ -1,4 +1,5 @@
-/* Calls every function as a C program would. The known answers are from BIP-340 and BIP-352. */
+/* Calls every function as a C program would. The known answers are from BIP-340 and BIP-352,
+ * or were computed with libsecp256k1. */
 #include <koblitz.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,7 +73,8 @@ static void keys(koblitz_secret_key *three) {
     OK(koblitz_public_key(a, 33, six));
     OK(koblitz_ecdh(c, a, 33, three));
     OK(koblitz_ecdh(a, b, 33, six));
-    REQUIRE(memcmp(a, c, 32) == 0 && memcmp(a, ZEROS, 32) != 0);
+    REQUIRE(memcmp(a, c, 32) == 0);
+    EQUALS(a, "8a45c917904d9c805cab57489a7941b8e6f0b7183a2fdc7a012166d63ebf8c58");
     koblitz_secret_key_free(six);
 }
 
@@ -98,6 +100,7 @@ static void ecdsa(koblitz_secret_key *key) {
         REQUIRE(low[0] < 0x80);
     }
     OK(koblitz_ecdsa_sign(low, digest, key, 0));
+    EQUALS(low, "eddc5ad08665c16e");
     negate_s(memcpy(high, low, 64));
     OK(koblitz_ecdsa_verify(low, digest, public_key, 33, 0));
     FAILS(INCORRECT_SIGNATURE, koblitz_ecdsa_verify(high, digest, public_key, 33, 0));
@@ -114,6 +117,7 @@ static void ecdsa(koblitz_secret_key *key) {
     for (int i = 0; i < COUNT; i++) items[i] = (koblitz_ecdsa_item){low, digest, public_key, 33};
     items[1].signature = high;
     OK(koblitz_ecdsa_verify_batch(verdicts, items, 9, KOBLITZ_ACCEPT_HIGH_S));
+    FAILS(INVALID_ARGUMENT, koblitz_ecdsa_verify_batch(verdicts, items, 1, KOBLITZ_LOW_R));
     items[2].signature = items[3].public_key = items[4097].digest = ZEROS;
     items[4095].public_key_size = 0;
     FAILS(INCORRECT_SIGNATURE, koblitz_ecdsa_verify_batch(verdicts, items, COUNT, 0));
@@ -150,22 +154,52 @@ static void schnorr(koblitz_secret_key *three) {
     REQUIRE(verdicts[0] == KOBLITZ_INVALID_PUBLIC_KEY && verdicts[1] == KOBLITZ_INCORRECT_SIGNATURE);
     REQUIRE(verdicts[2] == KOBLITZ_OK && verdicts[3] == KOBLITZ_OK);
     OK(koblitz_schnorr_verify_batch(verdicts, items + 2, 2));
+
+    /* All of a long message counts, and so does aux_rand. */
+    uint8_t other[64];
+    OK(koblitz_schnorr_sign(signature, ZEROS, 65, three, ZEROS));
+    OK(koblitz_schnorr_sign(other, ZEROS, 65, three, key));
+    REQUIRE(memcmp(signature, other, 32) != 0);
+    OK(koblitz_schnorr_verify(signature, ZEROS, 65, key));
+    OK(koblitz_schnorr_verify_batch(verdicts, &(koblitz_schnorr_item){other, ZEROS, 65, key}, 1));
 }
 
 static koblitz_wallet *descriptor_wallet(void) {
     const char text[] = "sp(cSPpKZhYUSZXTcAakadfRVdUSVDD41dUhT2ttDBX5petpbGzh2Lv,"
                         "02e8f74af1c31c2a8cf7fc34f981470b46e0064c5d4d91e7a3f61f462891e5b485)?ml=2";
-    char reason[12], address[120];
+    char reason[12], whole[400], address[120], plain[120];
     koblitz_wallet *wallet;
     FAILS(INVALID_DESCRIPTOR, koblitz_wallet_from_descriptor(&wallet, text, 40, reason, 12));
     REQUIRE(wallet == NULL && strlen(reason) == 11);
+    FAILS(INVALID_DESCRIPTOR, koblitz_wallet_from_descriptor(&wallet, text, 99, whole, 400));
+    REQUIRE(strlen(whole) > 11 && !strstr(whole, "cSPpKZhY"));
     FAILS(INVALID_DESCRIPTOR, koblitz_wallet_from_descriptor(&wallet, "\xff", 1, NULL, 0));
     OK(koblitz_wallet_from_descriptor(&wallet, text, strlen(text), NULL, 0));
     OK(koblitz_wallet_address(address, wallet, KOBLITZ_REGTEST, 2));
     REQUIRE(strncmp(address, "sprt1qqtt22yx", 13) == 0);
+    OK(koblitz_wallet_address(plain, wallet, KOBLITZ_REGTEST, KOBLITZ_NO_LABEL));
+    REQUIRE(strcmp(address, plain) != 0);
+    OK(koblitz_wallet_address(plain, wallet, KOBLITZ_TESTNET, KOBLITZ_NO_LABEL));
+    REQUIRE(strncmp(plain, "tsp1qqtt22yx", 12) == 0);
+    FAILS(UNKNOWN_LABEL, koblitz_wallet_address(address, wallet, KOBLITZ_TESTNET, INT64_C(1) << 32));
     FAILS(UNKNOWN_LABEL, koblitz_wallet_address(address, wallet, KOBLITZ_TESTNET, 3));
     FAILS(INVALID_ARGUMENT, koblitz_wallet_address(address, wallet, 3, 0));
     return wallet;
+}
+
+static void labels(void) {
+    koblitz_wallet *wallet = descriptor_wallet();
+    uint32_t offsets[] = {0, 2};
+    uint8_t *tweak = hex("02200d5a90c9aadd9247b457dd0b0d0f49e294b3ec2a95e095b03d393145d6835a");
+    uint8_t *outputs = hex("8676e509731f968e9661cd92706b6e289ab7e653f24561f30c9b7290bf4e09db"
+                           "745badb37a1475c6e94128c4f899186258d59d32bdfef040a10dd6ea55203a1b");
+    koblitz_rows rows = {1, tweak, 33, offsets, outputs, 2};
+    koblitz_payment paid[2];
+    koblitz_scan_report report;
+    OK(koblitz_scan(paid, 2, &report, &wallet, 1, &rows));
+    REQUIRE(report.payment_count == 2 && paid[0].k == 1 && paid[0].label == 1);
+    REQUIRE(paid[1].k == 0 && paid[1].label == KOBLITZ_NO_LABEL);
+    koblitz_wallet_free(wallet);
 }
 
 static void silent_payments(void) {
@@ -184,6 +218,16 @@ static void silent_payments(void) {
     OK(koblitz_tweak(tweaks[0], inputs, 1));
     OK(koblitz_tweak(tweaks[1], inputs, 2));
     EQUALS(tweaks[1], "024ac253c216532e961988e2a8ce266a447c894c781e52ef6cee902361db960004");
+
+    /* The last input counts as the first does, and the key is the last item of any witness. */
+    koblitz_bytes longer[] = {witness[0], witness[0], witness[1]};
+    uint8_t largest[36];
+    memset(largest, 0xff, 36);
+    koblitz_input three[] = {{largest, script("51"), {NULL, 0}, NULL, 0}, inputs[0], inputs[1]};
+    three[2].witness = longer;
+    three[2].witness_count = 3;
+    OK(koblitz_tweak(public_key, three, 3));
+    REQUIRE(memcmp(public_key, tweaks[1], 33) == 0);
     memcpy(outputs[1], hex("3e9fce73d4e77a4809908e3c3a2e54ee147b9312dc5044a193d1fc85de46e3c1"), 32);
 
     koblitz_secret_key *scan, *spend, *output_key;
@@ -222,6 +266,9 @@ static void silent_payments(void) {
     FAILS(INVALID_TWEAK, koblitz_scan(&paid, 1, &report, wallets, 2, &rows));
     REQUIRE(report.payment_count == 0 && report.invalid_row == 1);
     FAILS(INVALID_ARGUMENT, koblitz_scan(&paid, 1, &report, wallets, 0, &last));
+    REQUIRE(report.invalid_row == 0);
+    last.offsets = (const uint32_t *)((uintptr_t)offsets + 1);
+    FAILS(INVALID_ARGUMENT, koblitz_scan(&paid, 1, &report, wallets, 2, &last));
     offsets[2] = 3;
     FAILS(INVALID_ARGUMENT, koblitz_scan(&paid, 1, &report, wallets, 2, &rows));
     rows.count = (size_t)-1;
@@ -296,6 +343,7 @@ int main(void) {
     ecdsa(three);
     schnorr(three);
     silent_payments();
+    labels();
     null_pointers(three);
     koblitz_secret_key_free(three);
     REQUIRE(strstr(koblitz_status_message(KOBLITZ_NULL_POINTER), "null"));

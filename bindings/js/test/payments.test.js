@@ -80,6 +80,7 @@ test("scans agree with libsecp256k1 at every size, in both forms and on prefixes
         outputs: outputs.map((key) => key.slice(0, 8)),
       }));
       assert.deepEqual(wallet.candidates(short, { backend }), paid);
+      assert.deepEqual(wallet.candidates(rows, { backend }), paid);
     }
   }
 });
@@ -98,12 +99,34 @@ test("wallets from descriptors, and addresses", () => {
   assert.throws(() => loaded.address({ label: 8 }), /label 8/);
   loaded.free();
   assert.throws(() => loaded.scan([]), /was freed/);
+  const testnet = wallet.address({ network: "testnet" });
+  assert.equal(koblitz.parseAddress(testnet).network, "testnet");
 
   assert.deepEqual(koblitz.parseAddress(` ${addresses[0].toUpperCase()}\n`), {
     network: "mainnet",
     scanKey: tiny.pointFromScalar(SCAN),
     spendKey: tiny.pointFromScalar(SPEND),
   });
+});
+
+test("a new wallet takes the place of no other, and a freed one stays freed", (context) => {
+  // A finalizer that outlived `free` would free the next wallet in that place.
+  const unregister = context.mock.method(FinalizationRegistry.prototype, "unregister");
+  const make = (label) => Wallet.fromKeys(SCAN, koblitz.publicKey(SPEND), { labels: [label] });
+  const [freed, kept] = [1, 7].map(make);
+  freed.free();
+  const later = [2, 3].map(make);
+  freed.free();
+  assert.equal(unregister.mock.callCount(), 1);
+  assert.throws(() => freed.scan([]), /was freed/);
+  assert.equal(kept.address({ network: "mainnet", label: 7 }), addresses[1]);
+  assert.equal(later[0].address({ network: "mainnet" }), addresses[0]);
+});
+
+test("the bytes of a descriptor are wiped", (context) => {
+  const encode = context.mock.method(TextEncoder.prototype, "encode");
+  Wallet.fromDescriptor(`sp(${WIF().encode(SCAN)},${toHex(koblitz.publicKey(SPEND))})`);
+  assert.ok(encode.mock.calls[0].result.every((byte) => byte === 0));
 });
 
 test("what would lose a payment throws, and says where", () => {
@@ -114,6 +137,8 @@ test("what would lose a payment throws, and says where", () => {
   structuredClone(transferred, { transfer: [transferred.buffer] });
   const p2sh = concat([0xa9, 20], new Uint8Array(20), [0x87]);
   const send = (input, to = addresses) => koblitz.send([{ ...FUNDS, ...input }], to);
+  const signed = { ...unsigned, witness: [filled(1)] };
+  const badTag = concat([5], tiny.pointCompress(good.tweak, false).slice(1));
   for (const [call, message] of [
     [() => wallet.scan([good, { ...good, tweak: offCurve }]), /row 1 is not a point/],
     [() => wallet.scan([good, { ...good, tweak: filled(2) }]), /row 1: tweaks must/],
@@ -136,6 +161,14 @@ test("what would lose a payment throws, and says where", () => {
     [() => Wallet.fromKeys(SCAN, good.tweak, [1, 2]), /only these keys: labels/],
     [() => Wallet.fromKeys(SCAN, good.tweak, { label: 1 }), /only these keys: labels/],
     [() => send({}), /input 0 needs one of/],
+    [() => send({ secretKey: SENDER, ineligible: true }), /input 0 needs one of/],
+    [() => send({ secretKey: SENDER, vout: 1.5 }), /vout must be a whole number/],
+    [() => send({ secretKey: SENDER, vout: 2 ** 32 }), /vout must be a whole number/],
+    [() => koblitz.send([coin], addresses, { net: "testnet" }), /only these keys: network/],
+    [() => wallet.address({ network: "mainnet", lable: 7 }), /only these keys: network, label/],
+    [() => koblitz.tweaks([[signed, unsigned]]), /input 1 has no signature/],
+    [() => wallet.scan([{ ...good, tweak: badTag }]), /row 0 is not a point/],
+    [() => wallet.scan(Array(1_000_001).fill(null)), /at most 1000000 rows/],
     [() => send({ secretKey: SENDER, txid: "ab" }), /input 0: a txid must be 64/],
     [() => send({ secretKey: SENDER }, [addresses[0], addresses[0].slice(0, -1)]), /recipient 1/],
   ]) {

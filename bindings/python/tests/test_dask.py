@@ -1,5 +1,6 @@
 # mypy: allow-untyped-calls
 import os
+import pickle
 import re
 import shutil
 import signal
@@ -9,7 +10,7 @@ from typing import Any
 
 import psutil
 import pytest
-from conftest import DESCRIPTOR, ROOT
+from conftest import DESCRIPTOR, REGTEST, ROOT, command
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import koblitz
@@ -49,6 +50,22 @@ def test_ranges_and_birth_heights(client: Any, wallet: Wallet, long_index: Path)
     assert same(found, koblitz.scan(long_index, [wallet, young], **heights))  # type: ignore[arg-type]
     with pytest.raises(koblitz.Error, match="leaves out height 100"):
         koblitz.dask.scan(client, long_index, wallet, to_height=100)
+
+
+def test_a_late_index_is_noted(client: Any, wallet: Wallet, tmp_path: Path) -> None:
+    command("index", "--into", tmp_path, "--from=105", REGTEST / "blocks")
+    with pytest.warns(koblitz.ScanWarning, match="below 105 are not indexed"):
+        koblitz.dask.scan(client, tmp_path, wallet)
+
+
+def test_a_task_keeps_to_its_snapshot_and_prints_no_key(wallet: Wallet, tmp_path: Path) -> None:
+    command("index", "--into", tmp_path, "--to=110", REGTEST / "blocks")
+    pin = koblitz._native.Snapshot(tmp_path, None).pin()
+    request = koblitz.dask._Request(str(tmp_path), pin, pickle.dumps([wallet]))
+    assert "scan_priv_key" not in repr(request)
+    command("index", "--into", tmp_path, REGTEST / "blocks")
+    with pytest.raises(koblitz.Error, match="0 to 110"):
+        koblitz.dask._scan_part((0, 114), koblitz.dask._prepare(request))
 
 
 def test_a_damaged_part_fails_the_scan(

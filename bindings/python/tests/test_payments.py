@@ -63,6 +63,13 @@ def test_send_scan_and_spend() -> None:
         first.spending_key(SCAN)
 
 
+def test_a_payment_names_its_output_whatever_the_order() -> None:
+    tx = paying()
+    tx.vout.reverse()
+    found = WALLET.payments(tx.serialize(), [FUNDS])
+    assert [(p.vout, p.value, p.k) for p in found] == [(0, 502, 1), (1, 501, 0)]
+
+
 def test_a_wallet_from_keys() -> None:
     watcher = pickle.loads(pickle.dumps(Wallet(SCAN, SPEND.public_key(), labels=[7])))
     raw = paying().serialize()

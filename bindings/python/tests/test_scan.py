@@ -37,6 +37,23 @@ def test_paths_give_the_command_lines_rows(wallet: Wallet, index: Path) -> None:
     assert (found.num_rows, covered["heights"], covered["network"]) == (37, [0, 114], "regtest")
 
 
+def test_a_result_says_what_limits_it(wallet: Wallet, index: Path, tmp_path: Path) -> None:
+    for source, is_whole in (index, True), (REGTEST / "tweaks.csv", False):
+        covered = json.loads(koblitz.scan(source, wallet).schema.metadata[b"koblitz"])
+        assert covered["whole_blocks"] == is_whole
+    command("index", "--into", tmp_path / "late", "--from=105", REGTEST / "blocks")
+    with pytest.warns(koblitz.ScanWarning, match="105"):
+        koblitz.scan(tmp_path / "late", wallet)
+
+
+def test_spent_outputs_and_labels_are_passed_on() -> None:
+    cases = ROOT / "crates/koblitz-cli/tests/cases"
+    wallet = Wallet.from_file(REGTEST / "wallet.json", labels=[5])
+    assert wallet.labels == [0, 1, 5, 1001337]
+    spent = cases / "repeated-key.spent.hex"
+    assert len(koblitz.scan(cases / "repeated-key.txs.hex", wallet, spent=spent)) == 2
+
+
 def test_a_list_names_its_wallets_and_labels_count(wallet: Wallet, index: Path) -> None:
     bare = Wallet.from_descriptor(DESCRIPTOR, "bare")
     full = Wallet.from_descriptor(DESCRIPTOR + "?ml=1", "full", labels=[1001337])
@@ -77,6 +94,21 @@ def test_arrow_ranges_nulls_and_compressed_tweaks(rows: Any, wallet: Wallet, ind
     with pytest.raises(koblitz.Error, match="row 0: from_height and to_height need heights"):
         koblitz.scan(rows, wallet, from_height=104)
     assert koblitz.scan(rows.slice(0, 0), wallet).num_rows == 0
+
+
+def test_a_dictionary_is_read_and_a_null_list_is_empty(rows: Any, wallet: Wallet) -> None:
+    coded = replace(rows, "txid", rows["txid"].cast(pa.binary()).dictionary_encode())
+    assert koblitz.scan(coded, wallet).equals(koblitz.scan(rows, wallet))
+
+    # Arrow lets a null list keep its elements.
+    lists = rows["outputs"].combine_chunks()
+    mask = pa.array([True] * len(rows))
+    hidden = pa.ListArray.from_arrays(lists.offsets, lists.values, mask=mask)
+    with pytest.warns(koblitz.ScanWarning, match="only output prefixes"):
+        found = koblitz.scan(
+            rows.select(["txid", "tweak_key"]).append_column("outputs", hidden), wallet
+        )
+    assert len(found) == 0
 
 
 def test_a_row_for_each_output(rows: Any, wallet: Wallet) -> None:
@@ -149,6 +181,7 @@ def test_bad_arguments(rows: Any, wallet: Wallet, index: Path) -> None:
         (replace(rows, "txid", rows["height"]), wallet, {}, koblitz.Error, "expected binary"),
         (rows.append_column("TXID", rows["txid"]), wallet, {}, koblitz.Error, "two columns"),
         (rows, [], {}, koblitz.Error, "no wallet"),
+        (rows, wallet, {"cookie": "file"}, TypeError, "do not go with Arrow data"),
         (rows, "wallet.json", {}, TypeError, "Wallet.from_file"),
         ([1], wallet, {}, TypeError, "a path or Arrow data"),
         (index / "absent", wallet, {}, FileNotFoundError, "absent"),

@@ -1,11 +1,12 @@
 //! One wallet, as each program exports it and as people then save it.
 
 use koblitz::silent_payments::Network;
-use koblitz_walletfile::WalletFile;
+use koblitz_walletfile::{MAX_FILE, WalletFile};
 
 const SCAN: &str = "8f965c6009b975119ca05f6b2aeca73505d3110a2ea19b30abf4de310054e9c0";
 const SCAN_PUBLIC: &str = "02d6a510dbb04d02ed2883d4cc7d9c6eb39205a6503b2c4b92798699b545b4a96c";
 const SCAN_WIF: &str = "cSPpKZhYUSZXTcAakadfRVdUSVDD41dUhT2ttDBX5petpbGzh2Lv";
+const MAINNET_WIF: &str = "L22prehh3NsGJAhKNApY4B8QpFuoPZXndQtRmnj1ahztZrAQr5Nf";
 const SPEND: &str = "02e8f74af1c31c2a8cf7fc34f981470b46e0064c5d4d91e7a3f61f462891e5b485";
 const SPEND_SECRET: &str = "b056f96c396a39190da9c058bd7d6b0aeaddf2e1cc2835116899abd75f6f490b";
 const SPSCAN: &str = "tspscan1q37t9ccqfh963r89qta4j4m98x5zaxyg296sekv9t7n0rzqz5a8qq968hftcux8p23nmlcd8es9rsk3hqqex96nv3u73lv86x9zg7tdy9yucfq8";
@@ -16,6 +17,7 @@ fn fill(template: &str) -> String {
         ("$SCAN_PUBLIC", SCAN_PUBLIC),
         ("$SCAN", SCAN),
         ("$WIF", SCAN_WIF),
+        ("$MAINNET_WIF", MAINNET_WIF),
         ("$SPEND_SECRET", SPEND_SECRET),
         ("$SPEND", SPEND),
         ("$SPSCAN", SPSCAN),
@@ -34,6 +36,13 @@ const FORMS: &[(&str, &[u32], Option<u32>)] = &[
     ("# one key\nsp($SPSCAN)?bh=9&ml=1\n\n# two keys\nsp($WIF,$SPEND)?bh=7\n", &[0, 1], Some(7)),
     ("sp($WIF,$SPEND)\n$SPSCAN?ml=2&bh=5", &[0, 1, 2], Some(5)),
     ("$SPSCAN", &[0], None),
+    ("$SPSCAN?bh=5\n$SPSCAN\n?bh=9\n&ml=1", &[0, 1], Some(5)),
+    (
+        r#"{"spscan": "$SPSCAN", "labels": [9, 2], "a": {"b": {"c": {"labels": [4]}}},
+            "history": {"wallet": {"birth_height": 7}}}"#,
+        &[0, 2, 4, 9],
+        None,
+    ),
     (
         "[bip352]\nspscan = '$SPSCAN'\nlabels = [\n 4, # a, b\n]\n[auth]\nlabel_count = 1",
         &[0, 1, 4],
@@ -126,6 +135,17 @@ fn a_key_tells_the_network_before_a_field_does() {
 }
 
 #[test]
+fn a_bare_carriage_return_ends_a_comment() {
+    assert_eq!(parse("# mine\r$SPSCAN?bh=3\r").birth_height(), Some(3));
+}
+
+#[test]
+fn a_label_counts_once() {
+    let file = parse(r#"{"spscan": "$SPSCAN", "labels": [9, 2, 9, 4]}"#);
+    assert_eq!(Vec::from_iter(file.labels([9, 5])), [0, 2, 4, 9, 5]);
+}
+
+#[test]
 fn a_key_that_can_spend_is_noticed() {
     let file =
         parse(r#"{"wallet": {"scan_key": "$SCAN", "spend_key": {"Secret": "$SPEND_SECRET"}}}"#);
@@ -167,6 +187,24 @@ fn a_refusal_says_what_was_found_and_quotes_no_key() {
         (r#"{"spscan": "$SPSCAN", "blockheight": "soon"}"#, "blockheight: expected a whole"),
         ("spscan = '$SPSCAN'\nlabel_count = -1", "line 2: label_count"),
         ("[wallet]\nscan_secret_key = $SCAN", "line 2: bad TOML"),
+        (r#"{"scan_key": "$SCAN", "sec_key_scan": "$SPEND_SECRET"}"#, "another wallet"),
+        ("$SPSCAN\nsp($MAINNET_WIF,$SPEND)", "another wallet"),
+        (r#"{"spscan": "$SPSCAN"} {"labels": [1]}"#, "trailing characters"),
+        (
+            r#"{"scan_key": "$SCAN", "spend_key": "$SCAN_PUBLIC", "address": "$ADDRESS"}"#,
+            "not the unlabelled address",
+        ),
+        (
+            r#"{"scan_priv_key": "$SCAN", "spend_pub_key": "$SPEND", "max_label": "ten"}"#,
+            "max_label: expected",
+        ),
+        (
+            r#"{"scan_priv_key": "$SCAN", "spend_pub_key": "$SPEND", "desc": "sp($WIF,$SCAN_PUBLIC)"}"#,
+            "another wallet",
+        ),
+        (r#"{"spscan": "$SPSCAN", "lables": [5]}"#, "under `labels`"),
+        (r#"{"scan_key": "$SCAN", "spend_key": "$SPEND", "label": "5"}"#, "under `labels`"),
+        (&format!(r#"{{"scan_key": "{}g"}}"#, &SCAN[..63]), "not a secret key"),
         (&"$SPSCAN\n".repeat(65), "64 descriptors"),
     ];
     for (template, cause) in cases {
@@ -175,4 +213,6 @@ fn a_refusal_says_what_was_found_and_quotes_no_key() {
         let mut words = message.split(|c: char| !c.is_ascii_alphanumeric());
         assert!(words.all(|word| word.len() < 20), "{message}");
     }
+    let too_long = WalletFile::parse(&vec![b' '; MAX_FILE + 1]).unwrap_err();
+    assert!(too_long.to_string().contains("16 MiB"));
 }

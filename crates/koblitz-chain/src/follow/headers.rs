@@ -117,6 +117,13 @@ mod tests {
     }
 
     #[test]
+    fn an_early_time_after_a_late_one_does_not_count() {
+        let mut all = Headers::default();
+        [1, 9, 2, 2, 2].into_iter().for_each(|time| all.push(Some(&header(time))));
+        assert_eq!(all.count_until(5), 1);
+    }
+
+    #[test]
     fn a_fork_is_found_at_every_depth() {
         for kept in 0..=9 {
             let found = first_replaced(9, |place| Ok(place < kept)).unwrap();

@@ -117,3 +117,17 @@ impl Bucket {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_forgotten_when_the_file_cannot_be_written() {
+        let read_only = File::open(std::env::current_exe().unwrap()).unwrap();
+        let mut ledger = Ledger { file: Some(read_only), ..Ledger::default() };
+        ledger.add(&Vec::from_iter((0..100).map(|transaction| Entry(transaction << 32))));
+        ledger.add(&[Entry(1)]);
+        assert!(ledger.check().unwrap_err().to_string().contains("not neighbours"));
+    }
+}

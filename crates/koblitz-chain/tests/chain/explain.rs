@@ -1,7 +1,9 @@
 //! `explain` on a node's mempool.
 
+use std::io::Cursor;
+
 use koblitz_chain::{Explanation, Job, NamedWallet, Node, NodeOptions, Result, Source};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::mock_node::MockNode;
 use crate::replay::regtest;
@@ -46,4 +48,29 @@ fn the_chain_is_searched_when_the_mempool_lacks_it() {
     node.state().mempool = vec![confirmed.clone(), absent.clone()];
     assert_eq!(search(job(), &confirmed).unwrap().height, Some(103));
     assert!(search(job(), &absent).is_ok() && search(job().to_height(103), &absent).is_err());
+}
+
+#[test]
+fn a_mempool_that_could_not_be_searched_is_not_called_empty() {
+    let node = MockNode::start(106);
+    let [mut parent, child, other] = node.transactions(107).try_into().unwrap();
+    parent["hex"] = other["hex"].clone();
+    node.state().mempool = vec![parent, child.clone()];
+    let error = explain(Job::new().from_height(106), node.client().source().unwrap(), &child);
+    let message = error.unwrap_err().to_string();
+    assert!(message.contains("could not be searched (the node sent"), "{message}");
+}
+
+#[test]
+fn a_row_is_found_early_in_a_long_table_and_may_have_only_prefixes() {
+    let tweak = "02cb9c5dd0ea7e4f0c15653eae7d1cb9cb8b3861b71cec58c6e52ea38e82f5a4d6";
+    let rows = (0..3000).map(|n| format!("{n:064x},{tweak},{:016x}\n", n + 7));
+    let table = "txid,tweak,taproot_outputs\n".to_owned() + &rows.collect::<String>();
+    let search = |n: u32| {
+        let source = Source::from_reader("table", Cursor::new(table.clone())).unwrap();
+        explain(Job::new(), source, &json!({"txid": format!("{n:064x}")}))
+    };
+    assert_eq!(search(0).unwrap().prefixes, [7]);
+    // What is given as a txid may be a key.
+    assert!(!search(0xabcdef).unwrap_err().to_string().contains("abcdef"));
 }

@@ -1,15 +1,21 @@
 //! The follower's events, against one-off reads of the same blocks.
 
-use koblitz_chain::{ChainEvent, Changes, Error, ErrorKind, Follower, Hash256, Job};
+use std::time::Duration;
+
+use koblitz_chain::{
+    ChainEvent, Changes, Error, ErrorKind, Follower, Hash256, IndexWriter, Job, Network, Node,
+    NodeOptions, Source,
+};
 use serde_json::Value;
 
 use crate::mock_node::{MockNode, hash_at};
+use crate::replay::regtest;
 
 fn hash(height: u32, is_on_stale_branch: bool) -> Hash256 {
     hash_at(height, is_on_stale_branch).parse().unwrap()
 }
 
-fn txid(tx: &Value) -> Hash256 {
+pub fn txid(tx: &Value) -> Hash256 {
     tx["txid"].as_str().unwrap().parse().unwrap()
 }
 
@@ -27,14 +33,14 @@ fn lines(changes: &Changes) -> Vec<String> {
 }
 
 #[derive(Debug, Default, PartialEq)]
-struct Round {
-    disconnected: Option<u32>,
-    connected: Vec<Hash256>,
-    removed: Vec<Hash256>,
-    added: Vec<String>,
+pub struct Round {
+    pub disconnected: Option<u32>,
+    pub connected: Vec<Hash256>,
+    pub removed: Vec<Hash256>,
+    pub added: Vec<String>,
 }
 
-fn poll(follower: &mut Follower) -> Round {
+pub fn poll(follower: &mut Follower) -> Round {
     let mut round = Round::default();
     let record = |event: ChainEvent| {
         match event {
@@ -77,7 +83,7 @@ fn a_reorg_disconnects_from_the_fork_whether_it_runs_or_resumes() {
     assert_eq!(before.height_of(hash(110, true)), Some(110));
 
     let stale = (110, hash(110, true));
-    assert_eq!(poll(&mut follow(&[(105, hash(105, true)), stale])), replaced(106));
+    assert_eq!(poll(&mut follow(&[stale, (105, hash(105, true))])), replaced(106));
     assert_eq!(poll(&mut follow(&[stale])), replaced(100));
     node.state().tip = 107;
     assert_eq!(poll(&mut running), Round::default());
@@ -94,6 +100,123 @@ fn a_refused_event_ends_the_run_and_comes_again() {
     };
     assert_eq!(follower.run(refuse).unwrap_err().to_string(), "the disk is full");
     assert_eq!(poll(&mut follower).connected, [hash(103, false)]);
+}
+
+#[test]
+fn a_refusal_is_not_taken_for_a_reorg_and_repeats_no_block() {
+    let node = MockNode::start(113);
+    let mut follower = Follower::of_node(node.client(), &Job::new()).with_changes(0, []);
+    let mut heights = vec![];
+    let refuse_the_second = |event: ChainEvent| {
+        match event {
+            ChainEvent::Connected(changes) if heights.is_empty() || node.state().tip == 114 => {
+                heights.extend(changes.blocks().iter().map(|block| block.height));
+            }
+            ChainEvent::Connected(_) => {
+                node.state().tip = 114;
+                return Err(Error::new(ErrorKind::Incomplete, "the disk is full"));
+            }
+            _ => {}
+        }
+        Ok(())
+    };
+    assert!(follower.poll(refuse_the_second).is_err());
+    let rest = heights.len() as u32..=114;
+    assert_eq!(poll(&mut follower).connected, Vec::from_iter(rest.map(|h| hash(h, false))));
+}
+
+#[test]
+fn a_reorg_in_the_middle_of_a_round_leaves_no_mixed_chain() {
+    for is_between_headers in [true, false] {
+        let node = MockNode::start(109);
+        node.state().is_on_stale_branch = true;
+        let mut follower = Follower::of_node(node.client(), &Job::new()).with_changes(108, []);
+        poll(&mut follower);
+        node.state().tip = 110;
+        if is_between_headers {
+            node.state().trigger = Some(("/headers/", |state| state.is_on_stale_branch = false));
+        }
+        let mut undone = vec![];
+        let events = |event: ChainEvent| {
+            match event {
+                // The blocks of these headers have yet to be read.
+                ChainEvent::View(view) if view.chain.end() == 111 => {
+                    node.state().is_on_stale_branch = false;
+                }
+                ChainEvent::Disconnected { from } => undone.push(from),
+                ChainEvent::Connected(_) => assert_eq!(undone, [109]),
+                _ => {}
+            }
+            Ok(())
+        };
+        follower.poll(events).unwrap();
+        let chain = &follower.view().chain;
+        assert_eq!([109, 110].map(|h| chain.height_of(hash(h, false))), [Some(109), Some(110)]);
+    }
+}
+
+#[test]
+fn a_view_says_when_it_is_not_current() {
+    let node = MockNode::start(103);
+    let client = Node::new(&node.replay.url(), NodeOptions::new().patience(Duration::ZERO));
+    let mut follower = Follower::of_node(client.unwrap(), &Job::new());
+    poll(&mut follower);
+    node.state().tip = 105;
+    let check = |event: ChainEvent| {
+        if let ChainEvent::View(view) = event {
+            assert!(!view.is_synced || view.chain.end() == 106);
+        }
+        Ok(())
+    };
+    follower.poll(check).unwrap();
+    assert!(follower.view().is_synced && follower.view().is_node_up);
+
+    node.state().headers = Some(200);
+    poll(&mut follower);
+    assert!(!follower.view().is_synced);
+    node.state().is_down = true;
+    assert!(follower.poll(|_| Ok(())).is_err() && !follower.view().is_node_up);
+}
+
+#[test]
+fn another_network_or_a_failed_update_is_an_error() {
+    let node = MockNode::start(103);
+    let mut foreign = Follower::of_node(node.client(), &Job::new()).on_network(Network::Signet);
+    assert_eq!(foreign.poll(|_| Ok(())).unwrap_err().kind(), ErrorKind::Mismatch);
+
+    let dir = tempfile::tempdir().unwrap();
+    let writer = IndexWriter::open(&dir).unwrap();
+    let rest_only = Node::new(&node.replay.url(), NodeOptions::new()).unwrap();
+    let mut follower = Follower::indexing(rest_only, writer, &Job::new()).unwrap();
+    node.state().refuses = Some("/rest/block/");
+    assert!(follower.poll(|_| Ok(())).is_err() && !follower.view().is_synced);
+}
+
+#[test]
+fn what_another_process_drops_from_an_index_is_a_reorg() {
+    let dir = tempfile::tempdir().unwrap();
+    let blocks = || Source::open(regtest("blocks")).unwrap();
+    let mut writer = IndexWriter::open(&dir).unwrap();
+    let mut follower = Follower::of_index(&dir, &Job::new()).unwrap();
+    assert!(!follower.view().is_synced);
+    let mut chains = vec![];
+    for dropped in [105, 110] {
+        writer.update(&mut blocks(), &Job::new(), |_| {}).unwrap();
+        poll(&mut follower);
+        chains.push(follower.view().chain.clone());
+        writer.rewind(dropped).unwrap();
+        poll(&mut follower);
+    }
+    let last = follower.view().chain.clone();
+    assert_eq!((last.heights(), last.fork_with(&chains[1])), (Some(0..=109), Some(110)));
+    assert_eq!([last.fork_with(&chains[0]), chains[0].fork_with(&last)], [Some(105); 2]);
+
+    drop(writer);
+    std::fs::remove_dir_all(&dir).unwrap();
+    let late = Job::new().from_height(100);
+    IndexWriter::open(&dir).unwrap().update(&mut blocks(), &late, |_| {}).unwrap();
+    poll(&mut follower);
+    assert_eq!(follower.view().chain.height_of(hash(100, false)), Some(100));
 }
 
 /// Blocks 103 to 107 have every kind of input, and a child of an unconfirmed parent.

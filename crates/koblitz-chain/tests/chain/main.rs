@@ -3,7 +3,9 @@
 mod changes;
 mod explain;
 mod follower;
+mod mempool;
 #[path = "../support/mock_node.rs"]
 mod mock_node;
 #[path = "../support/replay.rs"]
 mod replay;
+mod secrets;

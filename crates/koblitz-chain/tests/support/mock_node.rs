@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::replay::{Replay, Reply, Rest, Stage, regtest};
 
+type Change = fn(&mut State);
+
 #[derive(Default)]
 pub struct State {
     pub tip: u32,
@@ -20,6 +22,10 @@ pub struct State {
     pub mempool: Vec<Value>,
     /// Keeps `getmempoolinfo` the same, so that a poll sees no change.
     pub hides_changes: bool,
+    /// An RPC method, or a part of a REST path, that it answers with an error.
+    pub refuses: Option<&'static str>,
+    /// A change that it makes once, at the first request that has this text.
+    pub trigger: Option<(&'static str, Change)>,
 }
 
 pub struct MockNode {
@@ -41,16 +47,25 @@ impl MockNode {
         let state = Arc::new(Mutex::new(State { tip, ..State::default() }));
         let shared = state.clone();
         replay.hook(move |request, reply, settings| {
-            let state = shared.lock().unwrap();
+            let mut state = shared.lock().unwrap();
+            let is_due = |(text, _): &mut (&str, _)| {
+                request.contains(*text) || settings.call.to_string().contains(*text)
+            };
+            if let Some((_, change)) = state.trigger.take_if(is_due) {
+                change(&mut state);
+                settings.stage = state.stage();
+            }
             let answer = match request {
                 _ if state.is_down => return Reply::HangUp,
                 _ if matches!(reply, Reply::Http(401, _)) => None,
                 "/rest/chaininfo.json" => {
-                    settings.stage = match state.is_on_stale_branch {
-                        true => Stage::BeforeReorg,
-                        false => Stage::AfterReorg,
-                    };
+                    settings.stage = state.stage();
                     Some(state.chain_info())
+                }
+                _ if request.starts_with("/rest/")
+                    && state.refuses.is_some_and(|part| request.contains(part)) =>
+                {
+                    return Reply::text(400, "refused");
                 }
                 _ if request.starts_with("/rest/") => state.answer_rest(request),
                 _ => match &settings.call {
@@ -84,6 +99,10 @@ impl MockNode {
 }
 
 impl State {
+    fn stage(&self) -> Stage {
+        if self.is_on_stale_branch { Stage::BeforeReorg } else { Stage::AfterReorg }
+    }
+
     fn chain_info(&self) -> Value {
         json!({
             "chain": "regtest",
@@ -116,6 +135,10 @@ impl State {
         let unconfirmed = self.mempool.iter().find(|tx| tx["txid"] == params[0]);
         let mut inputs = self.mempool.iter().flat_map(|tx| tx["vin"].as_array().unwrap());
         let result = match (call["method"].as_str()?, unconfirmed) {
+            (method, _) if self.refuses == Some(method) => {
+                let error = json!({"code": -1, "message": "refused"});
+                return Some(json!({"id": call["id"], "error": error}));
+            }
             ("getbestblockhash", _) => json!(hash_at(self.tip, self.is_on_stale_branch)),
             ("getmempoolinfo", _) if self.hides_changes => json!({"size": 0}),
             ("getmempoolinfo", _) => {
@@ -130,6 +153,8 @@ impl State {
                 return Some(json!({"id": call["id"], "error": error}));
             }
             ("gettxout", Some(_)) => Value::Null,
+            // It knows only outputs that its mempool spends.
+            ("gettxout", None) if params[2] == true => Value::Null,
             ("gettxout", None) => inputs
                 .find(|input| input["txid"] == params[0] && input["vout"] == params[1])
                 .map_or(Value::Null, |input| input["prevout"].clone()),

@@ -3,6 +3,7 @@
 use std::fs;
 
 use koblitz::{PublicKey, SecretKey};
+use koblitz_chain::{Job, Source};
 
 use crate::node_files::*;
 use crate::support::*;
@@ -126,6 +127,9 @@ fn blocks_lost_from_the_end_show_in_the_undo_files() {
     scan(last_file.path()).fails(&["blk00001.dat", "missing"]);
     blocks[116].block.clear();
     scan(folder(&blocks, 200).path()).ok().says(&["0 to 113", "not stored in full"]);
+    let mut foreign = blocks.clone();
+    foreign[116].undo[20] ^= 1;
+    scan(folder(&foreign, 200).path()).fails(&["rev00000.dat", "matches no block"]);
     blocks[115].block.clear();
     let cut = folder(&blocks, 200);
     scan(cut.path()).fails(&["rev00000.dat", "cut short"]);
@@ -189,7 +193,7 @@ fn a_block_that_was_stored_twice_counts_once() {
     let copy = Stored { undo: vec![], ..blocks[index].clone() };
     blocks.insert(3, copy.clone());
     blocks.push(copy);
-    for per_file in [20, 200] {
+    for per_file in [5, 20, 200] {
         assert_eq!(scan(folder(&blocks, per_file).path()).ok().payments(), expected_payments());
     }
 }
@@ -222,6 +226,30 @@ fn siblings_of_one_shape_each_get_their_own_undo_data() {
         let Stored { block, undo, .. } = &mut blocks[victim];
         (if is_block { block } else { undo })[byte] ^= 1;
         tweaks(folder(&blocks, 200).path()).words("--to 4").fails(&["height 3", "damaged"]);
+    }
+    // Nor may the tip fall back to the stale one.
+    let mut damaged = winner.clone();
+    *damaged.block.last_mut().unwrap() ^= 1;
+    tweaks(folder(&[base, &[stale, damaged]].concat(), 200).path()).fails(&["blk00000.dat"]);
+}
+
+#[test]
+fn a_file_that_changes_while_it_is_read_is_refused() {
+    let base = &bundled()[..3];
+    let tip = base[2].child(1, Some(key(1)));
+    let other = base[2].child(2, Some(key(2)));
+    let mut changed_undo = tip.clone();
+    changed_undo.undo[20] ^= 1;
+    for changed in [Stored { block: other.block, ..tip.clone() }, changed_undo] {
+        let first = folder(&[base, std::slice::from_ref(&tip)].concat(), 200);
+        let mut source = Source::open(first.path()).unwrap();
+        Job::new().tweaks(&mut source, |_, _| Ok(())).unwrap();
+        let second = folder(&[base, &[changed]].concat(), 200);
+        for name in ["blk00000.dat", "rev00000.dat"] {
+            first.write(name, fs::read(second.path().join(name)).unwrap());
+        }
+        let error = Job::new().tweaks(&mut source, |_, _| Ok(())).unwrap_err();
+        assert!(error.to_string().contains("changed while it was read"), "{error}");
     }
 }
 

@@ -88,6 +88,7 @@ fn a_bad_cell_is_reported_with_its_line() {
         (0, "-1".into(), "height"),
         (3, String::new(), "empty"),
         (3, format!("0:{key}:1 1:{}:1", &key[..16]), "entry 2: key"),
+        (3, format!("{key} {}", &key[..16]), "entry 2: key"),
         (3, format!("0:{key}:0.5"), "satoshis"),
         (3, format!("0:{key}:1,000"), "5 cells"),
         (3, format!("\"0:{key}:1"), "never closed"),
@@ -207,6 +208,38 @@ fn parts_that_contradict_each_other_are_refused() {
     scan("-").input(split.replacen("\n105,", "\n104,", 1)).fails(&["differ in height"]);
     let (start, last) = split.trim_end().rsplit_once(',').unwrap();
     scan("-").input(format!("{start},{}", &last[2..18])).fails(&["line 5", "only prefixes"]);
+    let again = split.lines().last().unwrap().replace(":4863311", ":1");
+    scan("-").input(split + &again).fails(&["line 6", "output 3 is listed twice"]);
+}
+
+#[test]
+fn a_repeated_output_counts_once_and_another_tweak_stays_apart() {
+    let clean = table();
+    let (header, body) = clean.split_once('\n').unwrap();
+    let without_value = |outputs: &str| outputs.rsplit_once(':').unwrap().0.to_owned();
+    let repeated =
+        each_line(body, |c| format!("{},{} {}", c[..3].join(","), without_value(c[3]), c[3]));
+    assert_eq!(
+        scan("-").input(format!("{header}\n{repeated}")).ok().payments(),
+        expected_payments()
+    );
+
+    let negated =
+        |tweak: &str| format!("0{}{}", if &tweak[..2] == "02" { 3 } else { 2 }, &tweak[2..]);
+    let doubled =
+        each_line(body, |c| [c[0], c[1], &negated(c[2]), c[3]].join(",") + "\n" + &c.join(","));
+    assert_eq!(
+        scan("-").input(format!("{header}\n{doubled}")).ok().payments(),
+        expected_payments()
+    );
+}
+
+#[test]
+fn keys_and_prefixes_may_not_take_turns_without_end() {
+    let tweak = table().lines().nth(1).unwrap().split(',').nth(2).unwrap().to_owned();
+    let row = |n: usize| format!("{n:064x},{tweak},{}\n", "ab".repeat([8, 32][n % 2]));
+    let rows: String = (0..2000).map(row).collect();
+    scan("-").input(format!("txid,tweak,taproot_outputs\n{rows}")).fails(&["take turns"]);
 }
 
 #[test]

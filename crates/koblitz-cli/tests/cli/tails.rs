@@ -148,7 +148,27 @@ fn a_damaged_tip_in_an_earlier_file_is_noticed() {
     blocks.insert(50, tip);
     let folder = folder(&blocks, 100);
     scan(folder.path()).fails(&["blk00000.dat", "proof of work"]);
+    scan(folder.path()).words("--to 114").fails(&["proof of work"]);
     scan(folder.path()).words("--to 113").ok();
+}
+
+#[test]
+fn damage_to_a_stale_block_is_noted_and_not_taken_for_a_half_written_tail() {
+    let all = bundled();
+    let spare = Stored { undo: vec![], ..all[100].child(1, None) };
+    let mut no_work = spare.clone();
+    no_work.block[8 + 75] ^= 0x20;
+    let mut cut = no_work.clone();
+    cut.block[8 + 80..].fill(0);
+    let stub = Stored { block: vec![1; 3], ..spare };
+    for (place, damaged) in [(all.len(), no_work), (101, stub), (101, cut)] {
+        let mut blocks = all.clone();
+        blocks.insert(place, damaged);
+        let scratch = Scratch::new();
+        let files = [joined(&blocks, |s| &s.block), joined(&blocks, |s| &s.undo)];
+        write(&scratch, [&files[0], &files[1]], &[0; 8], 100);
+        scan(scratch.path()).ok().says(&["damaged; no scanned block is affected"]);
+    }
 }
 
 #[test]

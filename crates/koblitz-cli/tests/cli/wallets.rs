@@ -212,6 +212,19 @@ fn too_many_labels_in_all_are_refused_before_any_is_computed() {
         scratch.write(&number.to_string(), format!("sp({KEYS})?ml=1048575"));
     }
     scan_for(scratch.path(), regtest("")).fails(&["17 of these 32 wallets", "16777216 labels"]);
+    for number in 0..32 {
+        scratch.write(&number.to_string(), format!("sp({KEYS})"));
+    }
+    scan_for(scratch.path(), regtest("")).words("--labels 1048575").fails(&["17 of these 32"]);
+}
+
+#[test]
+fn no_note_repeats_a_file_name_that_looks_secret() {
+    let secret = field("scan_priv_key");
+    let scratch = Scratch::new();
+    let file = scratch.write(&secret, wallet(json!({"address": null, "network": "mainnet"})));
+    let run = scan_for(file, regtest("")).ok().says(&["can spend", "another network"]);
+    assert!(!run.err.contains(&secret[8..24]), "{}", run.err);
 }
 
 #[test]

@@ -112,6 +112,9 @@ fn coins_are_found_and_spent() {
     for coin in &coins {
         coin.sign(&mut sweep, &spent, &key(2), &[9; 32]).unwrap();
     }
+    let mut again = sweep.clone();
+    coins[0].sign(&mut again, &spent, &key(2), &[8; 32]).unwrap();
+    assert_ne!(again, sweep, "the random bytes count");
     for (index, output) in spent.iter().enumerate() {
         let sighash = SighashCache::new(&sweep).taproot_key_spend_signature_hash(
             index,
@@ -143,7 +146,9 @@ fn a_block_supplies_its_own_spent_outputs() {
     let mut block = constants::genesis_block(bitcoin::Network::Regtest);
     block.txdata[0].output = outputs;
     let plain = transaction(&[OutPoint::new(Txid::hash(b"unknown"), 0)], vec![TxOut::NULL]);
-    block.txdata.extend([plain, paid.transaction.clone(), child.clone()]);
+    // This one has a taproot output, but no input with a key.
+    let keyless = transaction(&[OutPoint::new(plain.compute_txid(), 0)], child.output.clone());
+    block.txdata.extend([plain, keyless, paid.transaction.clone(), child.clone()]);
     for backend in backends() {
         let spent = |at: &OutPoint| paid.spent.get(at).cloned();
         let coins = paid.wallet.scan_block(&Scanner::new(backend), &block, spent).unwrap();
@@ -151,6 +156,17 @@ fn a_block_supplies_its_own_spent_outputs() {
         assert_eq!(coins[2].outpoint, OutPoint::new(child.compute_txid(), 0));
         assert_eq!(coins[2].payment.label, Some(0));
     }
+}
+
+#[test]
+fn an_input_with_a_script_and_a_witness_gives_its_key() {
+    let mut paid = Paid::new();
+    let coins = paid.scan().unwrap().len();
+    let input = &mut paid.transaction.input[0];
+    let spent = &mut paid.spent.get_mut(&input.previous_output).unwrap().script_pubkey;
+    input.script_sig = [&[22], spent.as_bytes()].concat().into();
+    *spent = spent.to_p2sh();
+    assert_eq!(paid.scan().unwrap().len(), coins);
 }
 
 #[test]
@@ -194,6 +210,12 @@ fn a_signature_that_would_not_verify_is_refused() {
     for (coin, spent, spend, error) in [
         (1, vec![other.clone()], 2, TransactionError::NotAnInput(coins[1].outpoint)),
         (0, vec![other.clone()], 2, TransactionError::SpentMismatch),
+        (
+            0,
+            vec![TxOut { value: Amount::ONE_SAT, ..ours.clone() }],
+            2,
+            TransactionError::SpentMismatch,
+        ),
         (0, vec![ours.clone(), other], 2, TransactionError::SpentMismatch),
         (0, vec![ours], 1, TransactionError::WrongSpendKey),
     ] {
@@ -223,5 +245,7 @@ fn keys_and_signatures_convert() {
         assert_eq!((ours.into(), expected.into()), (expected, ours));
     }
     assert_eq!(Network::from(bitcoin::Network::Bitcoin), Network::Mainnet);
-    assert_eq!(Network::from(bitcoin::Network::Regtest), Network::Testnet);
+    for network in [bitcoin::Network::Regtest, bitcoin::Network::Testnet] {
+        assert_eq!(Network::from(network), Network::Testnet);
+    }
 }

@@ -124,6 +124,31 @@ fn a_range_applies_to_unsorted_rows() {
 }
 
 #[test]
+fn a_range_takes_the_row_groups_at_both_its_ends() {
+    let export = Export { group_rows: 1, ..Export::of(&expected_rows(AfterReorg), &[64]) };
+    let read = read_rows(export.source(), &Job::new().from_height(104).to_height(106));
+    assert_eq!(read.unwrap(), without_keys(&rows_at(AfterReorg, 104..=106)));
+}
+
+#[test]
+fn a_footer_that_miscounts_the_rows_is_refused() {
+    let rows = &expected_rows(AfterReorg)[..21];
+    let bytes = Export { group_rows: 21, ..Export::of(rows, &[64]) }.bytes();
+    // In Thrift, a 64-bit field after the one before it, and twice its value. The file's count
+    // comes first, and its row group's last.
+    let places = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(&[0x16, 2 * 21]));
+    let footer = u32::from_le_bytes(bytes[bytes.len() - 8..][..4].try_into().unwrap()) as usize;
+    let places = Vec::from_iter(places.filter(|&at| at >= bytes.len() - 8 - footer));
+    let both = [places[0], places[places.len() - 1]];
+    for (changed, count) in [(&both[..1], 22), (&both[..], 20), (&both[..], 22)] {
+        let mut bytes = bytes.clone();
+        changed.iter().for_each(|at| bytes[at + 1] = 2 * count);
+        let result = open(&bytes).and_then(|source| read_rows(source, &Job::new()));
+        assert_fails(result, ErrorKind::Malformed, "footer");
+    }
+}
+
+#[test]
 fn a_file_of_an_index_stands_alone() {
     let (dir, _writer) = whole_index();
     let path = files_in(&dir, "rows").pop().unwrap();
@@ -213,4 +238,10 @@ fn a_part_far_from_the_others_is_found() {
     rows[6000].prefixes[0] ^= 1;
     let words = format!("starts with {:.8} are on rows that are not", rows[5].txid.to_string());
     assert_fails(read(&rows), ErrorKind::Incomplete, &words);
+    rows[6000].prefixes = [&rows[5].prefixes[..], &[1]].concat();
+    assert_fails(
+        read(&[rows[5].clone(), rows[6].clone(), rows[6000].clone()]),
+        ErrorKind::Incomplete,
+        &words,
+    );
 }
