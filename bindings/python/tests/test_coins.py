@@ -91,6 +91,25 @@ def test_a_second_coin_on_a_key_is_marked(wallet: koblitz.Wallet, tmp_path: Path
     assert koblitz.coins(blocks, wallet)["reused"].to_pylist() == [False] * len(before) + [True]
 
 
+def test_a_coin_that_may_be_spent_is_listed_as_uncertain(
+    wallet: koblitz.Wallet, index: Path, tmp_path: Path
+) -> None:
+    state = tmp_path / "state"
+    before = koblitz.coins(index, wallet, include_spent=True, state=state).to_pylist()
+    [spent] = [coin for coin in before if coin["spent_height"]]
+    assert not any(coin["uncertain"] for coin in before)
+    # Only a server leaves such a doubt, and the state keeps it.
+    state.write_text(state.read_text().replace('"is_uncertain":false', '"is_uncertain":true'))
+    listed = koblitz.coins(index, wallet, state=state)
+    assert listed.to_pylist() == [coin | {"uncertain": coin is spent} for coin in before]
+    assert json.loads(listed.schema.metadata[b"koblitz"])["balance"] == BALANCE
+
+
+def test_a_watch_warns_of_its_notes(wallet: koblitz.Wallet, index: Path, tmp_path: Path) -> None:
+    with pytest.warns(koblitz.ScanWarning, match="were skipped"):
+        list(koblitz.watch(index, wallet, state=tmp_path / "state", quick=True, to_height=114))
+
+
 def test_a_watch_names_wallets_and_ends_with_its_error(
     wallet: koblitz.Wallet, index: Path, tmp_path: Path
 ) -> None:

@@ -1,4 +1,5 @@
 # mypy: allow-untyped-calls
+import json
 import os
 import pickle
 import re
@@ -56,6 +57,16 @@ def test_a_late_index_is_noted(client: Any, wallet: Wallet, tmp_path: Path) -> N
     command("index", "--into", tmp_path, "--from=105", REGTEST / "blocks")
     with pytest.warns(koblitz.ScanWarning, match="below 105 are not indexed"):
         koblitz.dask.scan(client, tmp_path, wallet)
+
+
+@pytest.mark.filterwarnings("ignore::koblitz.ScanWarning")
+def test_prefix_rows_are_counted_in_every_part(client: Any, wallet: Wallet, tmp_path: Path) -> None:
+    tweak = koblitz.SecretKey(b"1" * 32).public_key().hex()
+    rows = [f"{row // 1000},{row:064x},{tweak},{row:016x}" for row in range(20_000)]
+    (tmp_path / "rows.csv").write_text("\n".join(["height,txid,tweak,taproot_outputs", *rows]))
+    command("index", "--into", tmp_path / "index", tmp_path / "rows.csv")
+    found = koblitz.dask.scan(client, tmp_path / "index", wallet)
+    assert json.loads(found.schema.metadata[b"koblitz"])["prefix_rows"] == len(rows)
 
 
 def test_a_task_keeps_to_its_snapshot_and_prints_no_key(wallet: Wallet, tmp_path: Path) -> None:

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use koblitz_chain::{
-    ChainEvent, Changes, Error, ErrorKind, Follower, Hash256, IndexWriter, Job, Network, Node,
-    NodeOptions, Source,
+    Batch, ChainEvent, Changes, Error, ErrorKind, Follower, Hash256, IndexWriter, Job, Network,
+    Node, NodeOptions, Source,
 };
 use serde_json::Value;
 
@@ -217,6 +217,50 @@ fn what_another_process_drops_from_an_index_is_a_reorg() {
     IndexWriter::open(&dir).unwrap().update(&mut blocks(), &late, |_| {}).unwrap();
     poll(&mut follower);
     assert_eq!(follower.view().chain.height_of(hash(100, false)), Some(100));
+}
+
+/// An index of heights 0 to 113 from a table, which has no headers, and its follower.
+fn follow_a_table(dir: &tempfile::TempDir) -> (IndexWriter, Follower) {
+    let mut table = Batch::new();
+    let copy = |batch: &Batch, _| {
+        for row in batch.rows() {
+            table.push(row.txid(), row.height(), row.tweak(), row.outputs().unwrap());
+        }
+        Ok(())
+    };
+    Job::new().tweaks(&mut Source::open(regtest("blocks")).unwrap(), copy).unwrap();
+    let mut writer = IndexWriter::open(dir).unwrap();
+    let mut table = Source::from_batches([Ok(table)]);
+    writer.update(&mut table, &Job::new().from_height(0), |_| {}).unwrap();
+    let mut follower = Follower::of_index(dir, &Job::new()).unwrap();
+    poll(&mut follower);
+    let chain = &follower.view().chain;
+    assert_eq!((chain.heights(), chain.header(50)), (Some(0..=113), None));
+    (writer, follower)
+}
+
+#[test]
+fn a_tables_heights_gain_their_headers_without_a_reorg() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut writer, mut follower) = follow_a_table(&dir);
+    let before = follower.view().chain.clone();
+    writer.update(&mut Source::open(regtest("blocks")).unwrap(), &Job::new(), |_| {}).unwrap();
+    poll(&mut follower);
+    let chain = &follower.view().chain;
+    let heights = [0, 50, 113, 114];
+    assert_eq!(heights.map(|height| chain.height_of(hash(height, false))), heights.map(Some));
+    assert_eq!(chain.fork_with(&before), None);
+}
+
+#[test]
+fn dropping_a_tables_heights_is_a_reorg() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut writer, mut follower) = follow_a_table(&dir);
+    let before = follower.view().chain.clone();
+    writer.rewind(108).unwrap();
+    poll(&mut follower);
+    let chain = &follower.view().chain;
+    assert_eq!((chain.heights(), chain.fork_with(&before)), (Some(0..=107), Some(108)));
 }
 
 /// Blocks 103 to 107 have every kind of input, and a child of an unconfirmed parent.

@@ -120,6 +120,23 @@ fn a_gap_is_an_error_unless_the_range_starts_after_it() {
 }
 
 #[test]
+fn a_gap_is_noticed_below_blocks_that_state_no_height() {
+    let all = bundled();
+    // Blocks of version 1 are from before coinbases had heights.
+    let mut beyond = all[5].child(1, None);
+    beyond.block[8..12].copy_from_slice(&1u32.to_le_bytes());
+    while beyond.hash()[31] >= 0x7f {
+        beyond.block[8 + 76] += 1;
+    }
+    let mut blocks = [&all[..3], &[beyond]].concat();
+    let gapped = folder(&blocks, 200);
+    scan(gapped.path()).fails(&["gap, with connected blocks beyond it"]);
+    scan(gapped.path()).words("--to 2").ok();
+    blocks[3].undo.clear();
+    scan(folder(&blocks, 200).path()).ok().says(&["0 to 2"]);
+}
+
+#[test]
 fn blocks_lost_from_the_end_show_in_the_undo_files() {
     let mut blocks = bundled();
     let last_file = folder(&blocks, 114);
@@ -134,6 +151,25 @@ fn blocks_lost_from_the_end_show_in_the_undo_files() {
     let cut = folder(&blocks, 200);
     scan(cut.path()).fails(&["rev00000.dat", "cut short"]);
     scan(cut.path()).words("--to 112").ok();
+}
+
+#[test]
+fn undo_data_is_not_taken_to_be_ahead_while_a_stored_block_has_none() {
+    let mut blocks = bundled();
+    blocks[116].block.clear();
+    blocks.iter_mut().rfind(|stored| stored.is_stale).unwrap().undo.clear();
+    scan(folder(&blocks, 200).path()).fails(&["rev00000.dat", "matches no block"]);
+}
+
+#[test]
+fn a_length_that_covers_the_tip_does_not_leave_an_index_up_to_date() {
+    let mut blocks = bundled();
+    let index = Scratch::new();
+    let update = |blocks: &Scratch| koblitz("index --into").arg(index.path()).arg(blocks.path());
+    update(&folder(&blocks, 200)).words("--to 113").ok();
+    let both = blocks[115].block.len() - 8 + blocks[116].block.len();
+    blocks[115].block[4..8].copy_from_slice(&(both as u32).to_le_bytes());
+    update(&folder(&blocks, 200)).fails(&["rev00000.dat", "matches no block"]);
 }
 
 #[test]
@@ -196,6 +232,19 @@ fn a_block_that_was_stored_twice_counts_once() {
     for per_file in [5, 20, 200] {
         assert_eq!(scan(folder(&blocks, per_file).path()).ok().payments(), expected_payments());
     }
+}
+
+#[test]
+fn a_siblings_undo_data_from_before_a_reindex_does_not_make_it_the_tip() {
+    let base = &bundled()[..3];
+    let first = base[2].child(1, Some(key(1)));
+    let mut second = base[2].child(2, Some(key(2)));
+    let rows = |tail: &[Stored]| tweaks(folder(&[base, tail].concat(), 200).path()).ok().out;
+    let of_first = rows(std::slice::from_ref(&first));
+    assert_ne!(rows(&[first.clone(), second.clone()]), of_first);
+    // The earlier content shows again from within its copy of the first one's record.
+    second.undo = [&first.undo[20..], &second.undo].concat();
+    assert_eq!(rows(&[first, second]), of_first);
 }
 
 #[test]

@@ -110,6 +110,68 @@ fn a_cut_record_gives_way_to_its_whole_copy() {
     }
 }
 
+/// The start of a record, and the rest of its space unwritten, in a folder without a key.
+fn cut_short(record: &[u8]) -> Vec<u8> {
+    [&record[..20], &vec![0; record.len() - 20]].concat()
+}
+
+fn read_without_key(blocks: &[Stored]) -> koblitz_chain::Result<String> {
+    let scratch = Scratch::new();
+    let files = [joined(blocks, |stored| &stored.block), joined(blocks, |stored| &stored.undo)];
+    write(&scratch, [&files[0], &files[1]], &[0; 8], 100);
+    read(&scratch)
+}
+
+#[test]
+fn a_cut_undo_record_after_its_whole_copy_is_damage() {
+    let mut blocks = bundled().split_off(113);
+    let place = at(&blocks, 113);
+    let record = blocks[place].undo.clone();
+    blocks[place].undo = [cut_short(&record), record.clone()].concat();
+    assert!(read_without_key(&blocks).unwrap().starts_with("Some(112..=114)"));
+    blocks[place].undo = [record.clone(), cut_short(&record)].concat();
+    let error = read_without_key(&blocks).unwrap_err().to_string();
+    assert!(error.contains("matches no block"), "{error}");
+}
+
+/// The search stops at so many, so what follows them may be a connected block's.
+#[test]
+fn thirty_two_cut_undo_records_are_damage_even_with_their_copies() {
+    let with_cuts = |count: usize| {
+        let mut blocks = bundled().split_off(113);
+        for (height, count) in [(113, count - 1), (114, 1)] {
+            let place = at(&blocks, height);
+            let undo = &mut blocks[place].undo;
+            *undo = [cut_short(undo).repeat(count), undo.clone()].concat();
+        }
+        read_without_key(&blocks)
+    };
+    assert!(with_cuts(31).unwrap().starts_with("Some(112..=114)"));
+    for count in [32, 33] {
+        let error = with_cuts(count).unwrap_err().to_string();
+        assert!(error.contains("matches no block"), "{error}");
+    }
+}
+
+/// No more are kept, so a later one may be what is left of the last block's undo record.
+#[test]
+fn thirty_two_scraps_between_undo_records_are_damage() {
+    let with_scraps = |count: usize| {
+        let mut blocks = bundled().split_off(113);
+        for _ in 0..count {
+            let mut child = blocks[blocks.len() - 1].child(1, None);
+            child.undo = [&MAGIC[..3], &child.undo].concat();
+            blocks.push(child);
+        }
+        blocks.push(Stored { undo: vec![], ..blocks[blocks.len() - 1].child(1, None) });
+        read_without_key(&blocks)
+    };
+    let found = with_scraps(31).unwrap();
+    assert!(found.starts_with("Some(112..=145) [\"left out 1 block stored"), "{found}");
+    let error = with_scraps(32).unwrap_err().to_string();
+    assert!(error.contains("no record starts here"), "{error}");
+}
+
 #[test]
 fn old_undo_data_after_a_reindex_is_no_damage_and_hides_none() {
     let all = bundled();

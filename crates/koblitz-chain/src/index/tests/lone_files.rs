@@ -156,6 +156,22 @@ fn a_file_of_an_index_stands_alone() {
 }
 
 #[test]
+fn checksums_do_not_hold_for_a_file_that_another_tool_has_rewritten() {
+    let (dir, _writer) = whole_index();
+    let mut bytes = fs::read(files_in(&dir, "rows").pop().unwrap()).unwrap();
+    let read = |bytes: &[u8]| read_rows(open(bytes)?, &Job::new());
+    let mut rows = read(&bytes).unwrap();
+    let mut replace = |old: &[u8], new: &[u8]| {
+        let at = memchr::memmem::find(&bytes, old).unwrap();
+        bytes[at..][..old.len()].copy_from_slice(new);
+        read(&bytes)
+    };
+    let txid = std::mem::replace(&mut rows[0].txid, Hash256([7; 32]));
+    assert_fails(replace(&txid.to_display(), &[7; 32]), ErrorKind::Malformed, "checksum");
+    assert_eq!(replace(b"koblitz version", b"another version").unwrap(), rows);
+}
+
+#[test]
 fn nulls_count_as_they_do_in_frigate() {
     let mut rows = without_keys(&expected_rows(AfterReorg));
     let mut export = Export::of(&rows, &[64]);
@@ -223,6 +239,32 @@ fn a_transaction_is_joined_across_row_groups_and_parts_of_them() {
             assert_eq!(read_rows(export.source(), &Job::new().threads(threads)).unwrap(), rows);
         }
     }
+}
+
+#[test]
+fn a_transaction_is_joined_up_to_a_hundred_thousand_outputs() {
+    let model = &expected_rows(AfterReorg)[0];
+    let read = |outputs: u64| {
+        let parts = [0..50_000, 50_000..outputs];
+        let rows = parts.map(|part| TestRow { prefixes: part.collect(), ..model.clone() });
+        read_rows(Export::of(&rows, &[64]).source(), &Job::new())
+    };
+    let joined = read(100_000).unwrap();
+    assert_eq!((joined.len(), joined[0].prefixes.len()), (1, 100_000));
+    let words = "row 2: the rows of this transaction have over 100000 outputs";
+    assert_fails(read(100_001), ErrorKind::Limit, words);
+}
+
+#[test]
+fn rows_with_very_many_outputs_are_decoded_one_at_a_time() {
+    let mut rows = expected_rows(AfterReorg)[..2].to_vec();
+    rows.iter_mut().for_each(|row| row.prefixes = vec![1; 270_000]);
+    let mut sizes = vec![];
+    let summary = Job::new().tweaks(&mut Export::of(&rows, &[64]).source(), |batch, _| {
+        sizes.push(batch.len());
+        Ok(())
+    });
+    assert_eq!((summary.unwrap().rows, sizes.into_iter().max()), (2, Some(1)));
 }
 
 #[test]
