@@ -1,6 +1,6 @@
 //! The saved results: one file for each CPU, in the format of `--json`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -22,8 +22,12 @@ pub fn file_stem(cpu: &str) -> String {
 
 /// Replaces one group's rows in the file of the CPU that measured them.
 pub fn save(group: &[Record]) -> Result<()> {
+    save_in(&folder(), group)
+}
+
+fn save_in(folder: &Path, group: &[Record]) -> Result<()> {
     let Some(first) = group.first() else { return Ok(()) };
-    let path = folder().join(file_stem(&first.cpu) + ".json");
+    let path = folder.join(file_stem(&first.cpu) + ".json");
     let mut records = if path.exists() { read_records(&path)? } else { vec![] };
     records.retain(|record| record.group != first.group);
     records.extend_from_slice(group);
@@ -76,8 +80,12 @@ impl Cpu {
 
 /// Every CPU's results, the one whose scan leads by most first.
 pub fn load() -> Result<Vec<Cpu>> {
+    load_from(&folder())
+}
+
+fn load_from(folder: &Path) -> Result<Vec<Cpu>> {
     let mut all = vec![];
-    for entry in std::fs::read_dir(folder()).with_context(|| folder().display().to_string())? {
+    for entry in std::fs::read_dir(folder).with_context(|| folder.display().to_string())? {
         let path = entry?.path();
         let records = read_records(&path)?;
         let name = records.first().map(|record| record.cpu.clone()).unwrap_or_default();
@@ -92,4 +100,53 @@ pub fn load() -> Result<Vec<Cpu>> {
     let lead = |cpu: &Cpu| cpu.scan(1).map_or(0.0, |scan| scan.1);
     all.sort_by(|a, b| lead(b).total_cmp(&lead(a)).then(a.name.cmp(&b.name)));
     Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A saved row that was measured beside libsecp256k1, under other names.
+    fn row(group: &str, name: &str) -> Record {
+        let saved = load().unwrap()[0].scan(1).unwrap().0.clone();
+        let chart = Some(name.into());
+        Record { group: group.into(), name: name.into(), chart, cpu: "A CPU".into(), ..saved }
+    }
+
+    #[test]
+    fn saving_replaces_one_group_and_keeps_the_others_in_order() {
+        let dir = tempfile::tempdir().unwrap();
+        save_in(dir.path(), &[row("scan", "old")]).unwrap();
+        save_in(dir.path(), &[row("verify", "kept")]).unwrap();
+        save_in(dir.path(), &[row("scan", "new"), row("scan", "also new")]).unwrap();
+        let saved = read_records(&dir.path().join("a-cpu.json")).unwrap();
+        let names: Vec<_> = saved.iter().map(|record| &*record.name).collect();
+        assert_eq!(names, ["new", "also new", "kept"]);
+    }
+
+    #[test]
+    fn every_row_of_a_file_must_name_its_commit_and_the_same_cpu() {
+        let dir = tempfile::tempdir().unwrap();
+        let sound = row("scan", "a row");
+        let load_with = |second: Record| {
+            write(&dir.path().join("a-cpu.json"), json(&[sound.clone(), second])?)?;
+            load_from(dir.path()).map(|cpus| cpus[0].records.len())
+        };
+        assert_eq!(load_with(sound.clone()).unwrap(), 2);
+        let foreign = Record { cpu: "Another CPU".into(), ..sound.clone() };
+        for second in [foreign, Record { commit: String::new(), ..sound.clone() }] {
+            let error = load_with(second).unwrap_err().to_string();
+            assert!(error.contains("a-cpu.json: every row must name its commit"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_headline_is_its_whole_name_with_or_without_a_back_end() {
+        let is_headline = |chart: &str| {
+            let cpu = Cpu { name: String::new(), records: vec![row("ops", chart)] };
+            cpu.headline("Sign").is_some()
+        };
+        assert!(is_headline("Sign") && is_headline("Sign, avx2"));
+        assert!(!is_headline("Signature parsing") && !is_headline("Sign in batches, avx2"));
+    }
 }
