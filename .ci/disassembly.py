@@ -17,7 +17,8 @@ from dataclasses import dataclass, field
 KERNEL_END = re.compile(r"cmovae rdx,\w+\nadd \w+,rdx\nadc ")
 CONTROL = re.compile(r"(notrack |bnd )?(j|call|ret|loop|ud2)")
 INDEXED = re.compile(r"\[[^]]*\*")
-INTRINSIC = re.compile(r"core_arch::x86\w*::.*::_mm|opaque_[yz]mm")
+# All x86-64 code has SSE2, so its intrinsics stay functions only in unoptimised dependencies.
+INTRINSIC = re.compile(r"core_arch::x86\w*::(?!sse2::).*::_mm|opaque_[yz]mm")
 SCHEDULED = re.compile(r"backend::scheduled::.*::scheduled")
 # All that the build script may write. Masks appear only where no operand is in memory.
 # Unlike a masked load, `vpblendvb` reads all of its operand.
