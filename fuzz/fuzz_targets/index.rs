@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use koblitz_chain::{IndexWriter, Job, NamedWallet, Result, Source};
 use koblitz_fuzz::{INDEX, REGTEST, check_error, damage};
-use koblitz_wallet::CoinScan;
+use koblitz_wallet::{Coin, CoinScan};
 
 /// Each file's path within the index, and its bytes.
 static FILES: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
@@ -20,10 +20,10 @@ static FILES: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
     files
 });
 
-static SOUND: LazyLock<[String; 3]> = LazyLock::new(|| read(&[]).map(Result::unwrap));
+static SOUND: LazyLock<[Vec<Coin>; 3]> = LazyLock::new(|| read(&[]).map(Result::unwrap));
 
 /// Its coins, its unspent coins as the bitmaps give them, and those again after an update.
-fn read(edits: &[u8]) -> [Result<String>; 3] {
+fn read(edits: &[u8]) -> [Result<Vec<Coin>>; 3] {
     let mut contents: Vec<_> = FILES.iter().map(|(_, bytes)| bytes.clone()).collect();
     damage(&mut contents, edits);
     let folder = tempfile::tempdir().unwrap();
@@ -37,7 +37,7 @@ fn read(edits: &[u8]) -> [Result<String>; 3] {
     let coins = |is_quick| {
         let wallet = NamedWallet::from_file(Path::new(REGTEST).join("wallet.json"), [])?;
         let scan = CoinScan::new(job.clone(), [wallet]).quick(is_quick);
-        Ok(format!("{:?}", scan.run(&mut Source::open(folder.path())?, |_| {})?.all))
+        Ok(scan.run(&mut Source::open(folder.path())?, |_| {})?.all)
     };
     // Only a writer reads the lookup files.
     let update = || {
